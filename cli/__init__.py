@@ -1,0 +1,1 @@
+"""Arguments, settings and wiring. Commands import what they run, so that `--help` is quick."""

@@ -1,0 +1,1 @@
+"""Posts in: archive formats, live sources and Kafka."""

@@ -1,0 +1,1 @@
+"""Words, language detection and the ONNX classifier."""

@@ -1,0 +1,1 @@
+"""Topics, counting, the store, and what is served from it."""

@@ -1,0 +1,1 @@
+"""Corpora, teachers, the training loop and evaluation."""
