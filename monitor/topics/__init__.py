@@ -1,0 +1,1 @@
+"""Topics: their configuration, their query language, and matching them against posts."""
