@@ -93,7 +93,7 @@ class _Played:
 
 
 def _stretches(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Join batches up to `SORTED_ROWS`. A pipe has no cursor and may pause for long, so it is not held back."""
+    """Join batches up to `SORTED_ROWS`. A pipe, which has no cursor, may pause: it is not held back."""
     held: list[Batch] = []
     failure = None
     try:

@@ -1,0 +1,74 @@
+"""An RSS or Atom feed, polled with conditional requests."""
+
+import logging
+from collections.abc import Iterator
+from threading import Event
+
+import msgspec
+import requests
+from xxhash import xxh3_64_hexdigest
+
+from ..formats import items_from_feed
+from ..items import Batch, SourceError
+from .addresses import cursor_key, parse_address, shown
+from .fetch import Reply, fetch
+from .recent import Recent
+from .retry import Refused, Timing, reconnecting
+
+log = logging.getLogger(__name__)
+
+REMEMBERED_ITEMS = 1000  # Beyond those in the feed now, since one can drop out and come back.
+FIX = "Check that the address is that of an RSS or Atom feed."
+
+
+class _Memory(msgspec.Struct):
+    conditions: dict[str, str] = {}  # Request headers that spare the server sending the same document.
+    seen: list[str] = []  # Fingerprints of items, the most recently listed last.
+
+
+class Feed:
+    """Feeds have no positions, so the cursor lists the items that were passed on lately."""
+
+    def __init__(self, url: str, timing: Timing) -> None:
+        address = parse_address(url, schemes=("http", "https"), example="https://HOST/comments/feed")
+        self._url, self._timing = url, timing
+        self.name = shown(address)
+        self.key = cursor_key("feed", address)
+
+    def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
+        memory = msgspec.json.decode(cursor, type=_Memory) if cursor else _Memory()
+        return reconnecting(self.name, lambda: self._poll(memory, stop), self._timing, stop)
+
+    def _poll(self, memory: _Memory, stop: Event) -> Iterator[Batch | None]:
+        with requests.Session() as session:
+            while not stop.is_set():
+                reply = fetch(
+                    session,
+                    self._url,
+                    headers=memory.conditions,
+                    timeout_s=self._timing.silence_s,
+                    fix=FIX,
+                    accept=(200, 304),
+                )
+                yield self._news(reply, memory) if reply.status == 200 else None
+                stop.wait(self._timing.feed_poll_s)
+
+    def _news(self, reply: Reply, memory: _Memory) -> Batch | None:
+        try:
+            items = items_from_feed(reply.body)
+        except SourceError:
+            raise Refused(f"the answer is not a whole feed. {FIX}") from None
+        prints = [xxh3_64_hexdigest(id_.encode()) for id_ in items["id"].fill_null("")]
+        seen = Recent[str, None](items.height + REMEMBERED_ITEMS)
+        seen.update(dict.fromkeys(memory.seen))
+        new = [seen.remember(fingerprint, None) for fingerprint in prints]
+        if memory.seen and len(new) > 1 and all(new):
+            log.warning("%s changed completely between two requests: items may be missing.", self.name)
+        validators = {"If-None-Match": "ETag", "If-Modified-Since": "Last-Modified"}
+        memory.conditions = {
+            ask: reply.headers[got] for ask, got in validators.items() if got in reply.headers
+        }
+        memory.seen = list(seen)
+        if not any(new):
+            return None
+        return Batch(items.filter(new).sort("created_at_ms"), self.key, msgspec.json.encode(memory).decode())
