@@ -1,11 +1,12 @@
 """A topic's buckets as running totals, so that any window is one subtraction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from .records import Floats, Ints
+from .records import Flags, Floats, Ints
 
 MINUTE_S = 60
 HOUR_S = 3600
@@ -72,7 +73,25 @@ def read_history(
     )
 
 
-def running_total(values: Floats | Ints) -> Floats:
+def windows_where(
+    counts: Counts, widths: tuple[int, ...], promising: Callable[[int, slice, slice], Flags]
+) -> tuple[Ints, Ints]:
+    """The starts and ends of the windows of each width, in buckets, that pass a quick screen.
+
+    Nearly every window fails, so the screen works on slices of the totals and the full test on what is left.
+    """
+    found = [
+        np.flatnonzero(promising(width, slice(counts.first, -width), slice(counts.first + width, None)))
+        for width in widths
+    ]
+    starts = counts.first + np.concatenate(found)
+    ends = starts + np.repeat(widths, [len(some) for some in found])
+    # Empty minutes are skipped, so a window of minutes could span hours, and outlive its first minutes.
+    brief = counts.start_s[ends - 1] - counts.start_s[starts] < 60 * counts.bucket_s
+    return starts[brief], ends[brief]
+
+
+def running_total(values: Floats | Ints | Flags) -> Floats:
     """Along the last axis, starting from zero."""
     total = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
     np.cumsum(values, axis=-1, out=total[..., 1:])

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
@@ -41,6 +42,7 @@ ALARM = np.dtype(
         ("baseline", np.float64),
         ("observed", np.float64),
         ("margin", np.float64),
+        ("posts", np.float64),
         ("strength", np.float64),
     ]
 )
@@ -49,7 +51,7 @@ ALARM = np.dtype(
 Alarms = NDArray[np.void]
 
 
-def alarms_where(passed: NDArray[np.bool_], **columns: Floats | Ints) -> Alarms:
+def alarms_where(passed: Flags, **columns: Floats | Ints) -> Alarms:
     alarms = np.empty(np.count_nonzero(passed), ALARM)
     for name, column in columns.items():
         alarms[name] = column[passed]

@@ -1,104 +1,173 @@
-"""The words and phrases that set a shift's posts apart from the baseline's."""
+"""The words and phrases that set a shift's posts apart from the baseline's.
 
+There is no list of stop words. In any language they are short, and the baseline is full of them.
+"""
+
+import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
 from ...model.words import LINK, WordSplitter
 
-_LONGEST_PHRASE = 3
+# What a term is worth for each post that has it, by its number of words.
+_WORTH = {1: 1.0, 2: 3.0, 3: 3.6, 4: 3.8}
 _FEWEST_POSTS = 3
 _LEAST_LIFT = 2.0
-_LEAST_EVIDENCE = 3.5
+_LEAST_EVIDENCE = 7.0
 _COPY_WORDS = 8
-_COPIES_COUNTED = 3
-_COMMON_SHARE = 0.04
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
+_TERMS_A_STORY = 2
+_MOST_CANDIDATES = 400
+# Stand-ins that count as letters, so that "co-founder" and "1.7bn" stay whole.
+_HYPHEN, _POINT = "\u203f", "\u2040"
+_SPACE_IN_UNSPACED = re.compile(r"(?<=[\u3040-\u30ff\u3400-\u9fff]) (?=[\u3040-\u30ff\u3400-\u9fff])")
+
+
+@dataclass(frozen=True)
+class _Term:
+    words: list[str]
+    posts: frozenset[int]
+    vague: bool
+    """Says little alone, but may lead to a phrase: "down", in "steps down"."""
 
 
 def telling_words(
     during: Sequence[str], before: Sequence[str], *, ignore: Collection[str] = (), limit: int = 10
 ) -> list[str]:
-    """Lower-cased words and phrases, the most telling first. `ignore` holds the topic's own words.
-
-    No list of stop words is needed: whatever the language, they are the words that the baseline is full of.
-    """
-    words = _words([*during, *before]).with_columns(during=pl.col("post") < len(during))
-    posts = words.group_by("during").agg(pl.col("post").n_unique())
-    sizes = dict(posts.iter_rows())
-    if True not in sizes:
+    """Lower-cased words and phrases, the most telling first. `ignore` holds the topic's own words."""
+    words = _words(during, before)
+    posts_during = words.filter("during")["post"].n_unique()
+    posts_before = words["post"].n_unique() - posts_during
+    if not posts_during or not posts_before:
         return []
-    terms = _terms(_mark_plain(words, sizes.get(False, 0), ignore))
-    return _choose(_rank(terms, sizes[True], sizes.get(False, 0)), limit)
+    terms = _score(_terms(words), posts_during, posts_before)
+    candidates = [
+        term
+        for term in _candidates(terms, posts_before)
+        if not any(_alike(word, own) for word in term.words for own in ignore)
+    ]
+    return [_spell(term) for term in _choose(candidates, limit)]
 
 
-def _words(texts: Sequence[str]) -> pl.DataFrame:
-    """A row a word, with copy-pasted posts cut down to a few."""
-    split = WordSplitter().split(pl.Series(texts, dtype=pl.String).str.replace_all(LINK, " . "))
+def _words(during: Sequence[str], before: Sequence[str]) -> pl.DataFrame:
+    """A row a word, with each run of copy-pasted posts cut to about the square root of its length."""
+    split = WordSplitter().split(
+        pl.Series([*during, *before], dtype=pl.String)
+        .str.replace_all(LINK, " . ")
+        .str.replace_all(r"(\w)-(\w)", f"${{1}}{_HYPHEN}${{2}}")
+        .str.replace_all(r"(\d)\.(\d)", f"${{1}}{_POINT}${{2}}")
+    )
     word = pl.col("word")
     words = pl.DataFrame(
         {
-            "post": pl.int_range(len(split), eager=True)
-            .repeat_by(pl.Series(split.lengths))
-            .explode()
-            .drop_nulls(),
+            "post": pl.int_range(len(split), eager=True).to_numpy().repeat(split.lengths),
             "word": split.lexicon.spell(split.ids).str.to_lowercase().str.replace_all("[’ʼ]", "'"),
         }
-    ).with_columns(is_word=word.str.contains(r"^[#@]?\w*\p{L}|^\d\d|^\p{Emoji_Presentation}"))
-    openings = (
-        words.filter(word.str.contains(r"^\p{L}")).group_by("post").agg(word.head(_COPY_WORDS)).sort("post")
-    )
-    copies = openings.filter(pl.int_range(pl.len()).over("word") >= _COPIES_COUNTED)
+    ).with_columns(during=pl.col("post") < len(during))
+    openings = words.filter(word.str.contains(r"^\p{L}")).group_by("post", "during", maintain_order=True)
+    spare = (pl.int_range(pl.len()) > pl.len().sqrt()).over(word, "during")
+    copies = openings.agg(word.head(_COPY_WORDS)).filter(spare)
     return words.filter(~pl.col("post").is_in(copies["post"].implode()))
 
 
-def _mark_plain(words: pl.DataFrame, posts_before: int, ignore: Collection[str]) -> pl.DataFrame:
-    word = pl.col("word")
-    bare = word.str.strip_chars_start("#@").str.strip_suffix("'s")
-    spread = pl.col("post").filter(~pl.col("during")).n_unique().over("word")
-    return words.with_columns(
-        is_word=pl.col("is_word") & ~bare.is_in(list(ignore)) & ~word.is_in(list(ignore)),
-        plain=spread > max(_COMMON_SHARE * posts_before, 2),
-    )
-
-
 def _terms(words: pl.DataFrame) -> pl.DataFrame:
-    frames: list[pl.DataFrame] = []
-    for length in range(1, _LONGEST_PHRASE + 1):
-        whole = pl.all_horizontal(pl.col("is_word").shift(-at) for at in range(length))
-        whole &= pl.col("post").shift(1 - length) == pl.col("post")
-        frames.append(
-            words.select(
-                "post",
-                "during",
-                term=pl.concat_str((pl.col("word").shift(-at) for at in range(length)), separator=" "),
-                length=pl.lit(length),
-                plain=pl.col("plain") | pl.col("plain").shift(1 - length),
-                whole=whole,
-            ).filter("whole")
-        )
-    return pl.concat(frames).unique(["post", "term"])
-
-
-def _rank(terms: pl.DataFrame, posts_during: int, posts_before: int) -> pl.DataFrame:
-    hits, usual = pl.col("hits"), pl.col("usual")
-    share = (hits + usual + 0.5) / (posts_during + posts_before + 1)
-    return (
-        terms.group_by("term")
-        .agg(pl.col("length", "plain").first(), hits=pl.col("during").sum(), usual=(~pl.col("during")).sum())
-        .with_columns(lift=(hits / posts_during) / ((usual + 1) / (posts_before + 1)))
-        .with_columns(evidence=hits * (hits / posts_during / share).log())
-        .filter(hits >= _FEWEST_POSTS, pl.col("lift") >= _LEAST_LIFT, pl.col("evidence") >= _LEAST_EVIDENCE)
-        .filter(~pl.col("plain"))
-        .sort(["evidence", "length", "term"], descending=[True, True, False])
+    """A row for each post that has a word or phrase. No phrase crosses punctuation."""
+    words = words.with_columns(is_word=pl.col("word").str.contains(r"^[#@]?\w|^\p{Emoji_Presentation}"))
+    return pl.concat(
+        words.select(
+            "post",
+            "during",
+            term=pl.concat_str((pl.col("word").shift(-at) for at in range(length)), separator=" "),
+            whole=pl.all_horizontal(pl.col("is_word").shift(-at) for at in range(length))
+            & (pl.col("post").shift(1 - length) == pl.col("post")),
+        ).filter("whole")
+        for length in _WORTH
     )
 
 
-def _choose(ranked: pl.DataFrame, limit: int) -> list[str]:
-    chosen: list[str] = []
-    used: set[str] = set()
-    for term in ranked["term"]:
-        if len(chosen) < limit and used.isdisjoint(term.split()):
+def _score(terms: pl.DataFrame, posts_during: int, posts_before: int) -> pl.DataFrame:
+    """Evidence is the log-likelihood ratio of a term's having two rates rather than one."""
+    hits, usual = pl.col("posts").list.len(), pl.col("usual")
+    share = (hits + usual) / (posts_during + posts_before)
+    frequent = terms.filter("during").group_by("term").agg(posts=pl.col("post").unique())
+    frequent = frequent.filter(hits >= _FEWEST_POSTS)
+    baseline = terms.filter(~pl.col("during"), pl.col("term").is_in(frequent["term"].implode()))
+    return (
+        frequent.join(baseline.group_by("term").agg(usual=pl.col("post").n_unique()), on="term", how="left")
+        .with_columns(usual.fill_null(0))
+        .with_columns(
+            words=pl.col("term").str.split(" "),
+            lift=hits / posts_during / ((usual + 1) / (posts_before + 1)),
+            evidence=hits * (hits / posts_during / share).log()
+            + usual * (usual.clip(1) / posts_before / share).log(),
+        )
+    )
+
+
+def _candidates(terms: pl.DataFrame, posts_before: int) -> list[_Term]:
+    term, lift, words = pl.col("term"), pl.col("lift"), pl.col("words")
+    letters, usual_share = term.str.len_chars(), pl.col("usual") / posts_before
+    filler = terms.filter(letters <= 4, usual_share >= 0.01, lift < 2.5)["term"].implode()
+    vague = (
+        ((letters <= 5) & (usual_share >= 0.005) & (lift < 6))
+        | ((letters <= 4) & (usual_share >= 0.005) & (lift < 15))
+        | ((letters <= 3) & (usual_share >= 0.03))
+        | term.str.contains(r"^(\w|\d\d|[\d\W]*\u2040\d+)$")
+    )
+    ranked = (
+        terms.filter(lift >= _LEAST_LIFT, pl.col("evidence") >= _LEAST_EVIDENCE)
+        .filter(~words.list.first().is_in(filler), ~words.list.last().is_in(filler))
+        .sort("evidence", term, descending=[True, False])
+        .head(_MOST_CANDIDATES)
+    )
+    rows = ranked.select(words, "posts", vague).iter_rows()
+    return [_Term(spelling, frozenset(posts), is_vague) for spelling, posts, is_vague in rows]
+
+
+def _choose(candidates: list[_Term], limit: int) -> list[_Term]:
+    chosen: list[_Term] = []
+    for seed in candidates:
+        if len(chosen) == limit:
+            break
+        if _repeats(seed, chosen):
+            continue
+        term = _grown(seed, candidates, chosen)
+        same_story = sum(
+            len(term.posts & other.posts) > len(term.posts | other.posts) / 2 for other in chosen
+        )
+        if not term.vague and same_story < _TERMS_A_STORY:
             chosen.append(term)
-            used.update(term.split())
     return chosen
+
+
+def _grown(seed: _Term, candidates: list[_Term], chosen: list[_Term]) -> _Term:
+    """A phrase that accounts for much of a term's use: "phone booths" says more than "phone"."""
+    least_posts = len(seed.posts) * 0.3
+    phrases = (
+        term
+        for term in candidates
+        if len(term.posts) >= least_posts
+        and set(seed.words) <= set(term.words)
+        and not _repeats(term, chosen)
+    )
+    return max(
+        phrases, key=lambda term: (not term.vague, _WORTH[len(term.words)] * len(term.posts)), default=seed
+    )
+
+
+def _repeats(term: _Term, chosen: list[_Term]) -> bool:
+    used = [part for other in chosen for word in other.words for part in word.split(_HYPHEN)]
+    return any(_alike(word.split(_HYPHEN)[-1], part) for part in used for word in term.words)
+
+
+def _alike(first: str, second: str) -> bool:
+    """Whether two words differ only in their endings."""
+    shorter, longer = sorted((first.lstrip("#@"), second.lstrip("#@")), key=len)
+    if len(shorter) < 4:
+        return longer in (shorter, f"{shorter}s", f"{shorter}'s")
+    return longer.startswith(shorter[: max(4, len(shorter) - 2)])
+
+
+def _spell(term: _Term) -> str:
+    return _SPACE_IN_UNSPACED.sub("", " ".join(term.words)).replace(_HYPHEN, "-").replace(_POINT, ".")

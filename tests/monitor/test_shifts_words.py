@@ -1,0 +1,72 @@
+import random
+
+import pytest
+
+from moodwire.monitor.shifts import telling_words
+
+FILLER = ["the", "a", "is", "my", "and", "to", "it", "so", "on", "for"]
+EVERYDAY = [
+    f"{first}{second}" for first in ("bo", "ka", "mi", "ru", "ze") for second in ("lan", "tor", "vik", "sep")
+]
+
+
+def posts(count, *phrases, seed=0, filler=FILLER):
+    """Ordinary chatter about Zorvex, with one of the phrases somewhere in each post."""
+    rng = random.Random(seed + len(phrases))
+    texts = []
+    for _ in range(count):
+        words = [
+            *rng.choices(filler, k=5),
+            *rng.choices(EVERYDAY, k=4),
+            "Zorvex",
+            rng.choice(phrases or [""]),
+        ]
+        rng.shuffle(words)
+        texts.append(" ".join(words))
+    return texts
+
+
+def test_phrases_come_whole_and_without_stop_words_or_links():
+    during = posts(150, "Login Error", "the login error", "refund https://example.org/outage", "co-founder")
+    assert sorted(telling_words(during, posts(1000))) == ["co-founder", "login error", "refund"]
+
+
+def test_the_most_telling_come_first():
+    during = posts(200, "outage", "outage", "outage", "refund")
+    assert telling_words(during, posts(1000), limit=1) == ["outage"]
+
+
+def test_russian_endings_do_not_repeat_a_word():
+    filler = ["и", "в", "не", "на", "что", "это"]
+    during = posts(150, "ошибка", "ошибку", "ошибки", "не работает", filler=filler)
+    words = telling_words(during, posts(1000, filler=filler))
+    assert sorted(word[:5] for word in words) == ["ошибк", "работ"]
+
+
+def test_unspaced_scripts_are_joined_again():
+    assert telling_words(posts(60, "系统故障"), posts(500)) == ["系统故障"]
+
+
+def test_the_topics_own_words_are_left_out_in_any_form():
+    during = posts(150, "#Plinvek", "Plinvek's", "Плинвеке", "outage")
+    assert telling_words(during, posts(1000), ignore={"plinvek", "плинвек"}) == ["outage"]
+
+
+def test_a_pasted_headline_leaves_room_for_the_rest():
+    headline = "Regulator opens sweeping inquiry into billing practices after customers report hidden charges"
+    pasted = [f"{headline} https://example.org/{number} via @reader{number}" for number in range(200)]
+    words = telling_words(pasted + posts(40, "outage", "refund"), posts(1000), limit=4)
+    assert {"outage", "refund"} <= set(words)
+    assert any(word in headline.lower() for word in words)
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_like_posts_have_no_telling_words(seed):
+    assert telling_words(posts(200, seed=seed), posts(1500)) == []
+
+
+@pytest.mark.parametrize(
+    ("during", "before"), [([], []), ([], ["a"]), (["a"] * 5, []), (["", "…"], ["", "!"])]
+)
+def test_nothing_to_compare(during, before):
+    assert telling_words(during, before) == []
