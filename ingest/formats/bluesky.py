@@ -1,0 +1,73 @@
+"""Bluesky: the events of Jetstream v1 and v2, and the posts that its API returns."""
+
+from typing import Any
+
+from msgspec import Struct, convert
+
+from .posts import Item, Post, deletion
+
+SOURCE = "bluesky"
+_POSTS = "app.bsky.feed.post"
+
+
+class _Record(Struct):
+    text: str = ""
+
+
+class _Commit(Struct):
+    operation: str = ""
+    collection: str = ""
+    rkey: str = ""
+    record: Any = None  # Its shape depends on the collection.
+
+    def changes(self, did: str, seen_at: str | int | None) -> list[Item]:
+        """The time is when the server saw the post: its own is whatever the client wrote."""
+        uri = f"at://{did}/{_POSTS}/{self.rkey}"
+        if self.collection != _POSTS or self.operation not in ("create", "delete"):
+            return []
+        if self.operation == "delete":
+            return [deletion(SOURCE, uri)]
+        return [Post(convert(self.record, _Record).text, uri, seen_at, SOURCE, did, _url(did, self.rkey))]
+
+
+def _url(author: str, rkey: str) -> str:
+    return f"https://bsky.app/profile/{author}/post/{rkey}"
+
+
+class EventV1(Struct):
+    did: str
+    time_us: int
+    commit: _Commit | None = None
+
+    def items(self) -> list[Item]:
+        return self.commit.changes(self.did, self.time_us) if self.commit else []
+
+
+class PayloadV2(_Commit):
+    did: str = ""
+    time: str | None = None
+
+    def items(self) -> list[Item]:
+        return self.changes(self.did, self.time)
+
+
+class EventV2(Struct):
+    payload: PayloadV2
+
+    def items(self) -> list[Item]:
+        return self.payload.items()
+
+
+class _Author(Struct):
+    handle: str
+
+
+class PostView(Struct, rename="camel"):
+    uri: str
+    record: _Record
+    author: _Author
+    indexed_at: str
+
+    def items(self) -> list[Item]:
+        url = _url(self.author.handle, self.uri.rpartition("/")[2])
+        return [Post(self.record.text, self.uri, self.indexed_at, SOURCE, self.author.handle, url)]

@@ -1,0 +1,78 @@
+"""Which column of a table, or key of a record, holds which part of a post."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+NO_FIELD = "none"
+YES = frozenset({"true", "t", "yes", "y", "1", "1.0", "да", "истина", "иә"})
+
+# Best first, and spelled as `simplify` leaves them.
+_USUAL = {
+    "text": "fulltext text tweettext posttext commenttext reviewtext messagetext textoriginal rawcontent "
+    "tweetcontent reviewbody commentbody body content tweet message comment review post feedback sentence "
+    "caption selftext tweets comments reviews messages posts "
+    "текст текстсообщения текстотзыва тексткомментария сообщение комментарий отзыв мәтін пікір",
+    "created_at": "createdat createdutc createdatutc timestamp timestampms datetime publishedat postedat "
+    "created createdtime createtime createddate creationdate datecreated createdon published pubdate "
+    "publisheddate publishdate posted postdate dateposted tweetcreated tweetcreatedat tweetdate reviewdate "
+    "commentdate sentat submittedat dateandtime dateutc timestamputc date time ts "
+    "датаивремя датавремя датапубликации датасоздания дата время күні уақыты",
+    "time_of_day": "time время уақыты",
+    "id": "idstr tweetid statusid commentid reviewid messageid id postid uuid guid",
+    "source": "source platform источник",
+    "author": "author username screenname userscreenname authorname user автор",
+    "url": "url permalink tweeturl posturl link ссылка",
+    "repost": "repost isrepost isretweet retweet репост",
+}
+_USUAL_NAMES = {part: names.split() for part, names in _USUAL.items()}
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The names that the user gave. `NO_FIELD` for the time or the id leaves that part out."""
+
+    text: str | None = None
+    created_at: str | None = None
+    id: str | None = None
+
+    def named(self) -> dict[str, str]:
+        return {part: name for part, name in vars(self).items() if name is not None}
+
+
+USUAL_FIELDS = Fields()
+OPTION_OF = {"text": "--text-field", "created_at": "--time-field", "id": "--id-field"}
+
+
+def simplify(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def find_fields(names: Sequence[str], fields: Fields) -> dict[str, int]:
+    """The position in `names` of each part that is there."""
+    simple = [simplify(name) for name in names]
+    named = fields.named()
+    found: dict[str, int] = {}
+    for part, name in named.items():
+        if name in names:
+            found[part] = names.index(name)
+        elif name != NO_FIELD and simplify(name) in filter(None, simple):
+            found[part] = simple.index(simplify(name))
+    for part, usual in _USUAL_NAMES.items():
+        free = (simple.index(name) for name in usual if name in simple)
+        position = next((each for each in free if each not in found.values()), None)
+        if part not in named and position is not None:
+            found[part] = position
+    return found
+
+
+def missing_fields(names: Sequence[str], fields: Fields) -> str | None:
+    """What to tell the user if a post cannot be made of these names."""
+    found = find_fields(names, fields)
+    listed = ", ".join(" ".join(name.split())[:40] for name in names[:40] if name.strip()) or "(none)"
+    for part, name in fields.named().items():
+        if part not in found and (name != NO_FIELD or part == "text"):
+            return f"{OPTION_OF[part]} '{name}' is not among the fields: {listed}"
+    if "text" not in found:
+        return f"no text among the fields: {listed}; name it with --text-field (and --time-field, --id-field)"
+    return None

@@ -1,0 +1,135 @@
+"""What a format makes of a record, and the rules that turn a run of them into a frame of items."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import msgspec
+import polars as pl
+
+from ..items import ITEM_SCHEMA
+from .times import ISO_CLOCK, Clock, parse_times
+
+# Escaped at six bytes for one, a post at both limits still fits Kafka's default record of 1 MB.
+MAX_TEXT_BYTES = 128 * 1024
+MAX_FIELD_BYTES = 4 * 1024
+
+# A draft is a frame of items as they were written: the time is still text, and no rule has been applied.
+DRAFT_SCHEMA = pl.Schema(
+    {name: kind for name, kind in ITEM_SCHEMA.items() if name != "created_at_ms"} | {"created_at": pl.String}
+)
+
+
+class Post(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """A post in the wire format, into which every other format is turned."""
+
+    text: str
+    id: str | int | None = None
+    created_at: str | int | float | None = None
+    source: str | None = None
+    author: str | None = None
+    url: str | None = None
+    repost: bool | None = None
+    lang: str | None = None  # Often wrong, so never used. Named only to keep such posts on the quick path.
+
+    dropped: ClassVar[None] = None
+
+
+class Drop(msgspec.Struct, frozen=True, gc=False):
+    """An item that is no post."""
+
+    dropped: str
+    detail: str | None = None
+    source: str | None = None
+    id: str | int | None = None
+    deletes: bool = False
+
+    text: ClassVar[None] = None
+    created_at: ClassVar[None] = None
+    author: ClassVar[None] = None
+    url: ClassVar[None] = None
+    repost: ClassVar[None] = None
+
+
+Item = Post | Drop
+NOT_A_POST = Drop("not_a_post")
+
+
+def deletion(source: str | None, post_id: str | int) -> Drop:
+    return Drop("not_a_post", source=source, id=post_id, deletes=True)
+
+
+def to_frame(items: Sequence[Item]) -> pl.DataFrame:
+    return finish(to_draft(items), ISO_CLOCK)
+
+
+def to_draft(items: Sequence[Item]) -> pl.DataFrame:
+    drops = {row: item for row, item in enumerate(items) if type(item) is Drop}
+
+    def of_drops(name: str) -> pl.Series:
+        column = pl.Series(name, dtype=DRAFT_SCHEMA[name]).clear(len(items))
+        values = (
+            pl.Series([getattr(drop, name) for drop in drops.values()], dtype=column.dtype) if drops else None
+        )
+        return column if values is None else column.scatter(list(drops), values)
+
+    return pl.DataFrame(
+        [
+            _strings("text", [item.text for item in items]),
+            _strings("id", [item.id for item in items]),
+            _strings("source", [item.source for item in items]),
+            _strings("author", [item.author for item in items]),
+            _strings("url", [item.url for item in items]),
+            pl.Series("repost", [item.repost for item in items], dtype=pl.Boolean),
+            of_drops("dropped"),
+            of_drops("detail"),
+            of_drops("deletes"),
+            _strings("created_at", [item.created_at for item in items]),
+        ]
+    )
+
+
+def _strings(name: str, values: Sequence[str | float | None]) -> pl.Series:
+    try:
+        return pl.Series(name, values, dtype=pl.String)
+    except (TypeError, UnicodeEncodeError):
+        # Numbers, or half of a surrogate pair, which is what cutting a post inside an emoji leaves.
+        mended = [None if value is None else str(value).encode(errors="ignore").decode() for value in values]
+        return pl.Series(name, mended, dtype=pl.String)
+
+
+def _rules() -> list[pl.Expr]:
+    text, written, dropped = pl.col("text"), pl.col("created_at"), pl.col("dropped")
+    longest_field = pl.max_horizontal(pl.col("id", "source", "author", "url").str.len_bytes())
+    too_large = (text.str.len_bytes() > MAX_TEXT_BYTES) | (longest_field > MAX_FIELD_BYTES)
+    limits = f"the text is over {MAX_TEXT_BYTES:,} bytes, or another field is over {MAX_FIELD_BYTES:,}"
+    empty = text.str.strip_chars().is_in(["", "[deleted]", "[removed]"]).fill_null(True)
+    return [
+        pl.when(too_large)
+        .then(pl.lit("too_large"))
+        .when(dropped.is_not_null())
+        .then(dropped)
+        .when(empty)
+        .then(pl.lit("empty"))
+        .when("unreadable")
+        .then(pl.lit("malformed"))
+        .alias("dropped"),
+        pl.when(too_large)
+        .then(pl.lit(limits))
+        .when(pl.col("unreadable") & ~empty)
+        .then(pl.lit("cannot read the time '") + written.str.head(60).str.replace_all(r"\s", " ") + "'")
+        .otherwise("detail")
+        .alias("detail"),
+        pl.when(pl.col("id") != "").then("id"),
+        (pl.col("repost") | text.str.contains(r"^RT @\w+:")).fill_null(False),
+        (pl.col("deletes") & ~too_large.fill_null(False)).fill_null(False),
+    ]
+
+
+_RULES = _rules()
+
+
+def finish(draft: pl.DataFrame, clock: Clock) -> pl.DataFrame:
+    """Read the times and apply the rules that hold for every format. Each row is judged alone."""
+    created_at_ms, unreadable = parse_times(draft["created_at"], clock)
+    timed = draft.hstack([created_at_ms.alias("created_at_ms"), unreadable.alias("unreadable")])
+    return timed.with_columns(_RULES).select(ITEM_SCHEMA.names())

@@ -1,0 +1,138 @@
+"""Times as people and programs write them, to Unix milliseconds. Each value is read alone, with no guess."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+_DAY_MS = 86_400_000
+_HOUR_MS = 3_600_000
+_YEAR_9999_ENDS_MS = 253_402_300_799_999
+_EXCEL_DAYS_TO_1970 = 25_569
+_NO_TIME = ["", "-", "n/a", "na", "nan", "nat", "none", "null", "#n/a", "\\n"]
+
+# Only names that stand for one offset wherever posts come from, and the American ones of RFC 822.
+_ZONE_HOURS = {
+    **{"z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2},
+    **{"eest": 3, "msk": 3, "мск": 3, "jst": 9, "kst": 9, "aest": 10, "aedt": 11},
+    **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7},
+}
+_TIME_OF_DAY = (
+    r"t?(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
+    r"(?:\s*(?<half>[ap])\.?m\b\.?)?"
+    rf"(?:\s*(?<zone>{'|'.join(_ZONE_HOURS)})\b)?"
+    r"(?:\s*(?<sign>[+-])(?<zone_hours>[01]?[0-9]):?(?<zone_minutes>[0-5][0-9])?\b)?"
+)
+_COMPACT = r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])"
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How to read what a time leaves unsaid. With no `date_order`, 03/04/2024 is unreadable."""
+
+    timezone: str = "UTC"
+    date_order: DateOrder | None = None
+
+
+ISO_CLOCK = Clock()
+
+
+def parse_times(written: pl.Series, clock: Clock) -> tuple[pl.Series, pl.Series]:
+    """The times in Unix milliseconds, and where something is written that is no time from 1970 to 9999."""
+    times_ms = pl.Series(dtype=pl.Int64).clear(len(written))
+    unread = written.is_not_null()
+    # Quickest first, and each on what is left, so that one odd value does not slow the others.
+    for parse in (_iso_utc, _unix, _iso, _spelled):
+        if not unread.any():
+            break
+        rows = unread.arg_true()
+        found_ms = parse(written.gather(rows), clock)
+        times_ms = times_ms.scatter(rows, found_ms)
+        unread &= times_ms.is_null()
+    if unread.any():
+        unread &= ~written.str.strip_chars().str.to_lowercase().is_in(_NO_TIME).fill_null(True)
+    absurd = ~times_ms.is_between(0, _YEAR_9999_ENDS_MS).fill_null(True)
+    return times_ms.set(absurd, None) if absurd.any() else times_ms, unread | absurd
+
+
+def written_dates(written: pl.Series) -> pl.Series:
+    """What is left of each value without its time of day."""
+    return _tidy(written).str.replace(_TIME_OF_DAY, " ")
+
+
+def _strptime(written: pl.Series, layout: str) -> pl.Series:
+    return written.str.to_datetime(layout, time_unit="ms", strict=False, cache=False).to_physical()
+
+
+def _iso_utc(written: pl.Series, clock: Clock) -> pl.Series:
+    return _strptime(written, "%Y-%m-%dT%H:%M:%S%.3fZ")
+
+
+def _iso(written: pl.Series, clock: Clock) -> pl.Series:
+    return _strptime(written, "%Y-%m-%dT%H:%M:%S%.f%#z")
+
+
+def _unix(written: pl.Series, clock: Clock) -> pl.Series:
+    """Seconds, or milli-, micro- or nanoseconds: from 1973 to 5138 the size tells which."""
+    number = pl.col("written").str.strip_chars().cast(pl.Float64, strict=False)
+    times_ms = (
+        pl.when(pl.col("written").str.contains(_COMPACT + "(?:[0-9]{6})?$") | number.is_between(3e4, 7e4))
+        .then(None)  # 20240131, and a spreadsheet's count of days.
+        .when(number < 1e11)
+        .then((number * 1e3).round())
+        .when(number < 1e14)
+        .then(number)
+        .when(number < 1e17)
+        .then(number // 1e3)
+        .when(number < 1e20)
+        .then(number // 1e6)
+    )
+    return written.to_frame("written").select(times_ms.cast(pl.Int64, strict=False)).to_series()
+
+
+def _tidy(written: pl.Series) -> pl.Series:
+    return written.str.head(100).str.strip_chars().str.to_lowercase()
+
+
+def _spelled(written: pl.Series, clock: Clock) -> pl.Series:
+    """Any date with any time of day. A batch has few different dates, so those are read one by one."""
+    from .dates import days_since_1970
+
+    tidy = _tidy(written).str.replace(_COMPACT + "t?([0-9]{2})([0-9]{2})([0-9]{2})", "$1-$2-$3 $4:$5:$6")
+    dates = written_dates(tidy)
+    days = {date: days_since_1970(date, clock.date_order) for date in dates.unique()}
+    parts = tidy.str.extract_groups(_TIME_OF_DAY).struct.unnest()
+    parts = parts.with_columns(
+        days=dates.replace_strict(days, return_dtype=pl.Int64),
+        serial=tidy.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False),
+    )
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Int64).fill_null(0)
+
+    half, serial = pl.col("half"), pl.col("serial")
+    hour = pl.when(half.is_null() | (number("hour") > 12)).then(number("hour"))
+    hour = hour.otherwise(number("hour") % 12 + 12 * (half == "p").cast(pl.Int64))
+    second_ms = (pl.col("second").str.replace(",", ".").cast(pl.Float64) * 1e3 + 1e-6).cast(pl.Int64)
+    wall_ms = (
+        pl.when(serial.is_between(3e4, 7e4))
+        .then(((serial - _EXCEL_DAYS_TO_1970) * 86_400).round().cast(pl.Int64, strict=False) * 1000)
+        .when(hour < 24)
+        .then(pl.col("days") * _DAY_MS + hour * _HOUR_MS + number("minute") * 60_000 + second_ms.fill_null(0))
+    )
+    offset_ms = pl.coalesce(
+        (pl.col("sign") + "1").cast(pl.Int64) * (number("zone_hours") * 60 + number("zone_minutes")) * 60_000,
+        pl.col("zone").replace_strict(_ZONE_HOURS, default=None, return_dtype=pl.Int64) * _HOUR_MS,
+    )
+    parts = parts.select(wall_ms=wall_ms, offset_ms=offset_ms)
+    wall_ms = pl.col("wall_ms")
+    # An hour that the clocks skipped is read by the offset that held before it.
+    local_ms = pl.coalesce(_from_zone(wall_ms, clock), _from_zone(wall_ms - _HOUR_MS, clock) + _HOUR_MS)
+    return parts.select(pl.coalesce(wall_ms - pl.col("offset_ms"), local_ms)).to_series()
+
+
+def _from_zone(wall_ms: pl.Expr, clock: Clock) -> pl.Expr:
+    wall = wall_ms.cast(pl.Datetime("ms"))
+    return wall.dt.replace_time_zone(clock.timezone, ambiguous="earliest", non_existent="null").to_physical()

@@ -1,0 +1,142 @@
+"""Twitter v1.1, the personal X archive, and X API v2 as twarc saves it."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from .markup import unescape
+from .posts import Item, Post, deletion
+
+SOURCE = "twitter"
+
+
+def _post(
+    text: str, tweet_id: str | int, created_at: str | int | None, author: str | None, *, repost: bool
+) -> Post:
+    url = f"https://x.com/{author or 'i'}/status/{tweet_id}"
+    return Post(unescape(text), tweet_id, created_at, SOURCE, author, url, repost)
+
+
+class _User(Struct):
+    id: str | int | None = None
+    screen_name: str | None = None
+    username: str | None = None
+
+
+class _Extended(Struct):
+    full_text: str
+
+
+class _Edits(Struct):
+    """The three ways in which v1.1 and the archive name an edited tweet's first version."""
+
+    initial_tweet_id: str | None = None
+    initialTweetId: str | None = None
+    editTweetIds: tuple[str, ...] = ()
+
+    def first_id(self) -> str | None:
+        return self.initial_tweet_id or self.initialTweetId or next(iter(self.editTweetIds), None)
+
+
+class Tweet(Struct):
+    id_str: str | None = None
+    id: str | int | float | None = None
+    text: str | None = None
+    full_text: str | None = None
+    created_at: str | int | None = None
+    timestamp_ms: str | int | None = None
+    user: _User | str | None = None
+    extended_tweet: _Extended | None = None
+    retweeted_status: "Tweet | None" = None
+    edit_history: _Edits | None = None
+    edit_info: dict[str, _Edits] | None = None
+
+    def whole_text(self) -> str:
+        return self.extended_tweet.full_text if self.extended_tweet else self.full_text or self.text or ""
+
+    def items(self) -> list[Item]:
+        # An edit gets a new id. Under the first one, all versions are one post.
+        edits = self.edit_history or next(iter((self.edit_info or {}).values()), None)
+        tweet_id = (edits.first_id() if edits else None) or self.id_str or self.id
+        if not isinstance(tweet_id, str | int):
+            raise ValueError("the tweet has no exact id")
+        author = self.user.screen_name if isinstance(self.user, _User) else self.user
+        text = (self.retweeted_status or self).whole_text()
+        created_at = self.created_at or self.timestamp_ms
+        return [_post(text, tweet_id, created_at, author, repost=self.retweeted_status is not None)]
+
+
+class ArchivedTweet(Struct):
+    tweet: Tweet
+
+    def items(self) -> list[Item]:
+        return self.tweet.items()
+
+
+class _Deleted(Struct):
+    status: Tweet | None = None
+
+
+class DeleteNotice(Struct):
+    delete: _Deleted
+
+    def items(self) -> list[Item]:
+        status = self.delete.status
+        tweet_id = (status.id_str or status.id) if status else None
+        return [deletion(SOURCE, tweet_id)] if isinstance(tweet_id, str | int) else []
+
+
+class _Note(Struct):
+    text: str
+
+
+class _Text(Struct):
+    id: str | int
+    text: str | None = None
+    note_tweet: _Note | None = None
+
+    def whole_text(self) -> str | None:
+        return self.note_tweet.text if self.note_tweet else self.text
+
+
+class _Reference(_Text):
+    type: str = ""
+
+
+class TweetV2(_Text):
+    created_at: str | int | None = None
+    author_id: str | int | None = None
+    author: _User | str | None = None
+    referenced_tweets: tuple[_Reference, ...] | None = None
+    edit_history_tweet_ids: tuple[str | int, ...] | None = None
+
+    def post(self, context: Mapping[str | int, _Text], users: Mapping[str | int | None, _User]) -> Post:
+        text = self.whole_text()
+        retweeted = next((each for each in self.referenced_tweets or () if each.type == "retweeted"), None)
+        if retweeted:
+            text = context.get(retweeted.id, retweeted).whole_text() or text
+        user = self.author or users.get(self.author_id)
+        author = user.username if isinstance(user, _User) else user
+        first_id = next(iter(self.edit_history_tweet_ids or ()), self.id)
+        return _post(text or "", first_id, self.created_at, author, repost=retweeted is not None)
+
+    def items(self) -> list[Item]:
+        return [self.post({}, {})]
+
+
+class _Includes(Struct, frozen=True):
+    tweets: Sequence[_Text] = ()
+    users: Sequence[_User] = ()
+
+
+class Response(Struct):
+    """A page or a line of the stream. What it includes is context, not posts."""
+
+    data: list[TweetV2] | TweetV2
+    includes: _Includes = _Includes()
+
+    def items(self) -> list[Item]:
+        context = {tweet.id: tweet for tweet in self.includes.tweets}
+        users = {user.id: user for user in self.includes.users}
+        tweets = self.data if isinstance(self.data, list) else [self.data]
+        return [tweet.post(context, users) for tweet in tweets]

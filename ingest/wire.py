@@ -1,0 +1,83 @@
+"""Posts as Kafka carries them: a record holds one JSON post, or many as JSON lines.
+
+A post has `text`, and optionally `id` (a string or an integer), `created_at` (ISO 8601 or a Unix time),
+`source`, `author`, `url` and `repost`. `{"deletes": true, "source": ..., "id": ...}` withdraws one.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from .formats.lines import BAD_JSON, read_lines
+from .formats.posts import Drop, to_frame
+
+_REJECTED = pl.col("dropped").is_in(["malformed", "too_large"])
+_check_json = msgspec.json.Decoder(msgspec.Raw).decode
+
+
+def decode(values: Sequence[bytes | None]) -> pl.DataFrame:
+    """The items of Kafka records, at least one for each. Never raises on bad input.
+
+    Beside `ITEM_SCHEMA`, `record` is the item's index in `values`, and `raw` is the line that a `malformed`
+    or `too_large` item came from.
+    """
+    lines: list[bytes] = []
+    ends: list[int] = []
+    blank: list[int] = []
+    for value in values:
+        if not value or value.isspace():
+            blank.append(len(lines))
+            lines.append(b"null")
+        elif 10 not in value or _is_one_document(value):  # 10 is a newline, and quicker to find as a number.
+            lines.append(value)
+        else:
+            lines += value.removesuffix(b"\n").split(b"\n")
+        ends.append(len(lines))
+
+    items, line_of_item = read_lines(lines)
+    for line, row in zip(blank, np.searchsorted(line_of_item, blank).tolist(), strict=True):
+        items[row], lines[line] = Drop("malformed", "the record has no value"), b""
+    frame = to_frame(items)
+
+    raw = pl.Series("raw", dtype=pl.Binary).clear(len(frame))
+    if frame["dropped"].null_count() < len(frame):
+        rejected = frame.select(_REJECTED.arg_true()).to_series()
+        # One copy of each line, however many of its items were rejected.
+        bad_lines, copies = np.unique(line_of_item[rejected.to_numpy()], return_inverse=True)
+        raw = raw.scatter(
+            rejected, pl.Series([lines[line] for line in bad_lines], dtype=pl.Binary).gather(copies)
+        )
+    record = pl.Series("record", np.searchsorted(ends, line_of_item, side="right"), dtype=pl.UInt32)
+    return frame.hstack([record, raw])
+
+
+def _is_one_document(value: bytes) -> bool:
+    """Whether the lines are one pretty-printed value. For JSON lines this stops after the first."""
+    try:
+        _check_json(value)
+    except BAD_JSON:
+        return False
+    return True
+
+
+def encode(items: pl.DataFrame) -> pl.Series:
+    """One line of JSON, with no newline, for each post and each delete notice. Other drops are left out."""
+
+    def member(name: str, value: pl.Expr) -> pl.Expr:
+        written = pl.struct(value.alias(name)).struct.json_encode().str.slice(1).str.strip_suffix("}")
+        return pl.when(value.is_not_null()).then(written)
+
+    created_at = pl.col("created_at_ms").cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ")
+    members = [
+        member("text", pl.col("text")),
+        member("id", pl.col("id")),
+        member("created_at", created_at),
+        *(member(name, pl.col(name)) for name in ("source", "author", "url")),
+        *(pl.when(name).then(pl.lit(f'"{name}":true')) for name in ("repost", "deletes")),
+    ]
+    line = pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=",", ignore_nulls=True), pl.lit("}"))
+    return (
+        items.filter(pl.col("dropped").is_null() | pl.col("deletes")).select(line.alias("line")).to_series()
+    )
