@@ -1,0 +1,57 @@
+"""What a topic still holds, read once from end to end without joining a group."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from threading import Event
+from typing import Any
+
+from kafka import TopicPartition
+
+from ..items import Batch, SourceError
+from .consumer import POLL_MS, decode_records, open_consumer
+from .settings import KafkaSettings, KafkaUnavailable
+
+SILENCE_S = 60
+
+
+class RetainedTopic:
+    """A source whose items carry `arrived_at_ms`. It ends at the records that were the last when it began."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self.name = self.key = f"kafka:{settings.topic}"
+        self.size_records = self.position_records = 0
+
+    def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
+        try:
+            with closing(open_consumer(self._settings)) as consumer, self._settings.failures():
+                yield from self._read(consumer, stop)
+        except KafkaUnavailable as error:
+            raise SourceError(str(error)) from None
+
+    def _read(self, consumer: Any, stop: Event) -> Iterator[Batch]:
+        topic = self._settings.topic
+        partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic) or ()]
+        if not partitions:
+            raise SourceError(f"Kafka has no topic {topic}: name one with --kafka-topic")
+        consumer.assign(partitions)
+        ends: dict[Any, int] = consumer.end_offsets(partitions)
+        for partition, first in consumer.beginning_offsets(partitions).items():
+            consumer.seek(partition, first)
+            self.size_records += ends[partition] - first
+        heard_at_s = time.monotonic()
+        while not stop.is_set():
+            left = sum(max(end - consumer.position(partition), 0) for partition, end in ends.items())
+            self.position_records = self.size_records - left
+            if not left:
+                return
+            polled: dict[Any, list[Any]] = consumer.poll(POLL_MS, max_records=100_000)
+            records = [
+                r for partition, fetched in polled.items() for r in fetched if r.offset < ends[partition]
+            ]
+            if records:
+                yield Batch(decode_records(records), self.key, None)
+                heard_at_s = time.monotonic()
+            elif time.monotonic() - heard_at_s > SILENCE_S:
+                raise SourceError(f"Kafka stopped answering with {left:,} records unread")

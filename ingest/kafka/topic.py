@@ -1,0 +1,133 @@
+"""A topic's identity and partitions. One that is deleted and made again reuses offsets, but not its id."""
+
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaClient, errors
+from kafka.admin import NewTopic
+from kafka.protocol import types
+from kafka.protocol.api import Request, Response
+
+from ..items import SourceError
+from .settings import REQUEST_TIMEOUT_MS, KafkaSettings, KafkaUnavailable
+
+_CREATION_WAIT_S = 10
+
+
+class _Uuid:
+    def encode(self, value: bytes) -> bytes:
+        return value
+
+    def decode(self, data: BytesIO) -> bytes:
+        return data.read(16)
+
+
+def _schema(**fields: Any) -> Any:
+    return types.Schema(*fields.items())
+
+
+def _array(**fields: Any) -> Any:
+    return types.CompactArray(_schema(**fields, tags=types.TaggedFields))
+
+
+_STRING, _INT32, _INT32S = types.CompactString("utf-8"), types.Int32, types.CompactArray(types.Int32)
+
+
+# Metadata version 10 is the first to carry topic ids. kafka-python 2.3 declares versions up to 8.
+class _MetadataResponse(Response):
+    API_KEY: Any = 3
+    API_VERSION: Any = 10
+    FLEXIBLE_VERSION = True
+    SCHEMA: Any = _schema(
+        throttle_time_ms=_INT32,
+        brokers=_array(node_id=_INT32, host=_STRING, port=_INT32, rack=_STRING),
+        cluster_id=_STRING,
+        controller_id=_INT32,
+        topics=_array(
+            error_code=types.Int16,
+            name=_STRING,
+            topic_id=_Uuid(),
+            is_internal=types.Boolean,
+            partitions=_array(
+                error_code=types.Int16,
+                partition=_INT32,
+                leader=_INT32,
+                leader_epoch=_INT32,
+                replicas=_INT32S,
+                in_sync=_INT32S,
+                offline=_INT32S,
+            ),
+            authorized_operations=_INT32,
+        ),
+        authorized_operations=_INT32,
+        tags=types.TaggedFields,
+    )
+
+
+class _MetadataRequest(Request):
+    API_KEY: Any = _MetadataResponse.API_KEY
+    API_VERSION: Any = _MetadataResponse.API_VERSION
+    FLEXIBLE_VERSION = True
+    RESPONSE_TYPE: Any = _MetadataResponse
+    SCHEMA: Any = _schema(
+        topics=_array(topic_id=_Uuid(), name=_STRING),
+        allow_auto_topic_creation=types.Boolean,
+        include_cluster_operations=types.Boolean,
+        include_topic_operations=types.Boolean,
+        tags=types.TaggedFields,
+    )
+
+
+@dataclass(frozen=True)
+class TopicIdentity:
+    id: str
+    partitions: int
+
+
+class TopicProbe:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        with settings.failures():
+            self._client: Any = KafkaClient(**settings.client_config())
+        _, newest = self._client.get_api_versions().get(_MetadataRequest.API_KEY, (0, 0))
+        if newest < _MetadataRequest.API_VERSION:
+            raise SourceError(f"the broker at {settings.servers} has no topic ids: use Kafka 2.8 or later")
+
+    def identity(self) -> TopicIdentity | None:
+        """As it is at this moment; None if there is no such topic."""
+        request = _MetadataRequest([(bytes(16), self._settings.topic, {})], False, False, False, {})
+        with self._settings.failures():
+            node = self._client.least_loaded_node()
+            if node is None or not self._client.await_ready(node, REQUEST_TIMEOUT_MS):
+                raise errors.NoBrokersAvailable
+            (topic,) = self._client.send_and_receive(node, request).to_object()["topics"]
+            if topic["error_code"] == errors.UnknownTopicOrPartitionError.errno:
+                return None
+            if topic["error_code"]:
+                raise errors.for_code(topic["error_code"])
+        return TopicIdentity(topic["topic_id"].hex(), len(topic["partitions"]))
+
+    def ensure(self, partitions: int) -> TopicIdentity:
+        """Creates the topic if it is missing, with the broker's own replication factor."""
+        if identity := self.identity():
+            return identity
+        config = self._settings.client_config()
+        del config["allow_auto_create_topics"]
+        with (
+            self._settings.failures(),
+            closing(KafkaAdminClient(**config)) as admin,
+            suppress(errors.TopicAlreadyExistsError),
+        ):
+            admin.create_topics([NewTopic(self._settings.topic, partitions)])
+        deadline_s = time.monotonic() + _CREATION_WAIT_S
+        while time.monotonic() < deadline_s:
+            if identity := self.identity():
+                return identity
+            time.sleep(0.05)
+        raise KafkaUnavailable(f"Kafka has not yet made topic {self._settings.topic}")
+
+    def close(self) -> None:
+        self._client.close()
