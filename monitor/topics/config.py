@@ -26,7 +26,7 @@ class Topic:
     @cached_property
     def key(self) -> str:
         """What its counts are stored under: a new query starts afresh, a new name does not."""
-        return hashlib.sha256(" ".join(self.query.split()).encode()).hexdigest()[:12]
+        return hashlib.sha256(self.query.encode()).hexdigest()[:12]
 
     @cached_property
     def tree(self) -> Query:
@@ -35,7 +35,8 @@ class Topic:
 
 def load_topics(options: Sequence[str], file: Path | None = None) -> tuple[Topic, ...]:
     """The file's topics, then those of the options; `all=*` if neither is given."""
-    topics = [*(_read(file) if file else ()), *map(_from_option, options)] or [Topic("all", "*")]
+    given = [*(_read(file) if file else ()), *map(_from_option, options)] or [("all", "*")]
+    topics = [Topic(name.strip(), " ".join(query.split())) for name, query in given]
     if len(topics) > MAX_TOPICS:
         raise MonitorError(f"{len(topics):,} topics are more than the limit of {MAX_TOPICS:,}")
     uses = Counter(topic.name for topic in topics)
@@ -48,7 +49,7 @@ def load_topics(options: Sequence[str], file: Path | None = None) -> tuple[Topic
 
 
 def _check(topic: Topic, uses: int) -> None:
-    if not (topic.name + "".join(topic.query.split())).replace("\u200d", "").isprintable():
+    if not (topic.name + topic.query).replace("\u200d", "").isprintable():
         raise MonitorError("it holds a character that cannot be printed: type it again")
     if not 0 < len(topic.name) <= MAX_NAME_CHARACTERS:
         raise MonitorError(f"give it a name of 1 to {MAX_NAME_CHARACTERS} characters, as in NAME=QUERY")
@@ -57,12 +58,12 @@ def _check(topic: Topic, uses: int) -> None:
     _ = topic.tree
 
 
-def _from_option(option: str) -> Topic:
+def _from_option(option: str) -> tuple[str, str]:
     name, named, query = option.partition("=")
-    return Topic(name.strip(), (query if named else name).strip())
+    return name, query if named else name
 
 
-def _read(file: Path) -> list[Topic]:
+def _read(file: Path) -> list[tuple[str, str]]:
     try:
         document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -81,7 +82,7 @@ def _read(file: Path) -> list[Topic]:
     for name, query in queries.items():
         if not isinstance(query, str):
             raise MonitorError(f'{file}: write topic {name!r} as "{name}" = "query"')
-    return [Topic(name, str(query)) for name, query in queries.items()]
+    return [(name, str(query)) for name, query in queries.items()]
 
 
 class TopicsConfig:

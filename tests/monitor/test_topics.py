@@ -158,7 +158,7 @@ def test_options_name_topics():
 
 
 def test_counts_are_keyed_by_the_query_alone():
-    assert Topic("a", "x  OR y").key == Topic("b", "x OR y").key == "70ae61f45e2c"
+    assert load_topics(["a=x  OR y"])[0].key == Topic("b", "x OR y").key == "70ae61f45e2c"
     assert Topic("a", "x OR z").key != "70ae61f45e2c"
 
 

@@ -1,0 +1,83 @@
+"""Counts batches exactly once, for `worker` and `watch` alike."""
+
+import logging
+import time
+from collections import Counter
+
+import polars as pl
+
+from ..ingest.progress import Progress
+from ..model import Classifier
+from .buckets import DAY_S, RETENTION_S
+from .pipeline import HAS_ID, Pipeline, drop, place
+from .store.layout import TopicSet
+from .store.writer import AlreadyCounted, StoreWriter
+from .topics.config import TopicsConfig
+
+MAX_AGE_S = max(RETENTION_S.values())
+RELOAD_EVERY_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Counting:
+    def __init__(self, store: StoreWriter, classifier: Classifier, config: TopicsConfig) -> None:
+        self._store, self._classifier, self._config = store, classifier, config
+        self._topics = TopicSet.configured(config.topics, _now_ms())
+        self._pipeline = Pipeline(classifier, config.topics)
+        self._reloaded_at_s = time.monotonic()
+        self._has_dropped_old_posts = False
+
+    def join(self) -> dict[str, str]:
+        """Agrees on the topics with the store, and returns its positions. Needed after any failure."""
+        self._agree(self._topics)
+        return self._store.positions()
+
+    def count(self, items: pl.DataFrame, progress: Progress) -> Counter[str]:
+        """Counts items that have an `arrived_at_ms`, and returns their books.
+
+        After StaleWrite or StoreUnavailable, join again and read on from the stored positions.
+        """
+        self._follow_config()
+        items = place(items)
+        items = drop(items, pl.col("time_ms") < pl.col("arrived_at_ms") - MAX_AGE_S * 1000, "too_old")
+        items = drop(items, HAS_ID & ~pl.when(HAS_ID).then("hash").is_first_distinct(), "duplicate")
+        matches = self._pipeline.matches(items)
+        while True:
+            try:
+                books = self._store.apply(items, matches, progress, self._topics, now_s=time.time())
+                break
+            except AlreadyCounted as refusal:
+                items = drop(items, pl.col("hash").is_in(refusal.hashes.implode()), "duplicate")
+        if books["dropped:too_old"] and not self._has_dropped_old_posts:
+            self._has_dropped_old_posts = True
+            log.warning(
+                "posts over %d days old are dropped as too_old: use `moodwire replay` for an archive, "
+                "or --retime to play it as if live",
+                MAX_AGE_S // DAY_S,
+            )
+        return books
+
+    def _follow_config(self) -> None:
+        if time.monotonic() - self._reloaded_at_s >= RELOAD_EVERY_S:
+            self._reloaded_at_s = time.monotonic()
+            if self._config.reload():
+                self._offer_config()
+
+    def _offer_config(self) -> None:
+        # Later than any set seen so far, whatever the other machines' clocks say.
+        at_ms = max(_now_ms(), self._topics.configured_at_ms + 1)
+        self._topics = TopicSet.configured(self._config.topics, at_ms)
+        self._pipeline = Pipeline(self._classifier, self._config.topics)
+        log.info("topics reloaded: now counting %d", len(self._config.topics))
+        self._agree(self._topics)
+
+    def _agree(self, offered: TopicSet) -> None:
+        self._topics = self._store.join(offered)
+        if self._topics.plain() != offered.plain():
+            log.info("now counting the %d topics that another worker loaded later", len(self._topics.topics))
+            self._pipeline = Pipeline(self._classifier, self._topics.plain())
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000

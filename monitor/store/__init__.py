@@ -1,0 +1,1 @@
+"""The Redis store. docs/counting.md describes its layout."""
