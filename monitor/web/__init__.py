@@ -1,0 +1,1 @@
+"""The HTTP server, the page, and the page frozen as a report."""

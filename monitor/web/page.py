@@ -1,0 +1,7 @@
+"""The page."""
+
+from fastapi import APIRouter
+
+
+def page_router() -> APIRouter:
+    return APIRouter()

@@ -1,0 +1,92 @@
+"""The HTTP server of `serve`, `watch` and `demo`."""
+
+import ipaddress
+import socket
+from collections.abc import Generator
+from contextlib import contextmanager
+from importlib.metadata import version
+from threading import Event, Thread
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.responses import JSONResponse
+
+from ..errors import MonitorError
+from ..live.metrics import scrape
+from ..live.view import BadRange, LiveView, UnknownTopic
+from ..store.connection import StoreUnavailable
+from .api import api_router
+from .page import page_router
+
+_STATUS = {BadRange: 400, UnknownTopic: 404, StoreUnavailable: 503, MonitorError: 503}
+
+
+def make_app(view: LiveView) -> FastAPI:
+    # FastAPI's own documentation pages would load scripts from the network.
+    app = FastAPI(
+        title="moodwire",
+        version=version("moodwire"),
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.include_router(api_router(view))
+    app.include_router(page_router())
+
+    def refuse(_: Request, error: Exception) -> Response:
+        return JSONResponse({"detail": str(error)}, _STATUS[type(error)])
+
+    for kind in _STATUS:
+        app.add_exception_handler(kind, refuse)
+
+    @app.get("/metrics", include_in_schema=False)
+    def metrics() -> Response:
+        return Response(scrape(view), media_type="text/plain; version=0.0.4")
+
+    @app.get("/healthz")
+    def health() -> str:
+        """200 while the process runs."""
+        return "ok"
+
+    @app.get("/readyz")
+    def readiness() -> str:
+        """200 while the store can be read, else 503."""
+        view.snapshot()
+        return "ok"
+
+    return app
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise MonitorError(
+            f"cannot listen on {host}:{port} ({error.strerror}): choose another --port"
+        ) from None
+
+
+@contextmanager
+def serving(view: LiveView, listener: socket.socket) -> Generator[str]:
+    """Serves in the background, and gives the page's address."""
+    host, port = listener.getsockname()[:2]
+    name = f"[{host}]" if ":" in host else host
+    app = make_app(view)
+    if ipaddress.ip_address(host).is_loopback:
+        # Otherwise any web site could read the posts, by pointing a name of its own at this address.
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", name])
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=2)
+    )
+    stop = Event()
+    threads = [Thread(target=server.run, args=([listener],)), Thread(target=view.follow_shifts, args=(stop,))]
+    for thread in threads:
+        thread.start()
+    try:
+        yield f"http://{name}:{port}"
+    finally:
+        stop.set()
+        server.should_exit = True
+        for thread in threads:
+            thread.join()
