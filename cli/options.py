@@ -1,11 +1,13 @@
 """Options that several commands share. Every option is also a `MOODWIRE_*` variable."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
 import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Device = Literal["auto", "cpu", "cuda"]
 
 
 def option(flag: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
@@ -18,3 +20,38 @@ model_option = option("--model", metavar="DIR", help="A model bundle to use in p
 device_option = option(
     "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="Where the LSTM runs."
 )
+host_option = option("--host", default="127.0.0.1", help="The address to listen on.")
+port_option = option(
+    "--port", type=click.IntRange(0, 65535), default=8000, help="The page's port; 0 takes a free one."
+)
+log_option = option(
+    "--log-format", type=click.Choice(["text", "json"]), default="text", help="The log's form."
+)
+
+
+class _Line(click.types.StringParamType):
+    envvar_list_splitter = "\n"  # A query has spaces in it.
+
+
+def topic_options(command: Command) -> Command:
+    command = option(
+        "--topics",
+        "topics_file",
+        type=click.Path(path_type=Path),
+        help='A TOML file: [topics], then name = "query" lines.',
+    )(command)
+    return option(
+        "--topic",
+        "topics",
+        type=_Line(),
+        multiple=True,
+        metavar="NAME=QUERY",
+        help="Repeatable. Default: all=*",
+    )(command)
+
+
+def pacing_options(command: Command) -> Command:
+    command = option("--retime", is_flag=True, help="Date each post at the moment it is played.")(command)
+    return option("--speed", type=float, help="Play files by their posts' times, this many times faster.")(
+        command
+    )

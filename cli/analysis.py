@@ -1,0 +1,178 @@
+"""The commands that work on files and need no server: `score`, `topics` and `replay`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .options import Device, device_option, model_option, option, topic_options
+from .process import start_log
+from .reading import reading_options
+from .servers import kafka_options
+
+if TYPE_CHECKING:
+    from ..ingest.archives import ReadOptions
+    from ..ingest.kafka.settings import KafkaSettings
+    from ..monitor.views import Summary
+    from .output import Reading
+
+
+def _read_files(files: tuple[str, ...], reading: "ReadOptions", *, progress: bool) -> "Reading":
+    from ..ingest.archives import open_archives
+    from .output import Reading
+
+    archives = open_archives(files, reading)
+    sizes = [archive.size_bytes for archive in archives if archive.size_bytes is not None]
+
+    def done() -> tuple[int, int | None]:
+        return sum(archive.position_bytes for archive in archives), sum(sizes) if sizes else None
+
+    return Reading(archives, done if progress else None)
+
+
+@click.command()
+@click.argument("files", nargs=-1)
+@option("--text", help="Score this one text.")
+@option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "jsonl", "csv"]),
+    help="Default: a table on a terminal, else jsonl.",
+)
+@option("--explain", is_flag=True, help="Add each word's share in the score.")
+@reading_options
+@model_option
+@device_option
+def score(
+    files: tuple[str, ...],
+    text: str | None,
+    form: str | None,
+    explain: bool,
+    reading: "ReadOptions",
+    model: str | None,
+    device: Device,
+) -> None:
+    """Score every item of FILES, one line each, in order. - is standard input."""
+    if bool(files) == (text is not None):
+        raise click.ClickException('give files (or - for standard input), or else --text "..."')
+    start_log()
+    from ..ingest.formats import items_from_records
+    from ..model import Classifier
+    from ..monitor.scoring import score_items
+    from .lines import LINES
+
+    classifier = Classifier(model, device=device)
+    lines = LINES[form or ("table" if sys.stdout.isatty() else "jsonl")]
+    source = _read_files(files, reading, progress=not sys.stdout.isatty()) if files else None
+    for number, items in enumerate(source or [items_from_records([{"text": text}])]):
+        sys.stdout.buffer.write(lines(score_items(items, classifier, explain=explain), number == 0).encode())
+        sys.stdout.flush()
+    if source:
+        source.finish()
+
+
+@click.command()
+@click.argument("query")
+@click.argument("files", nargs=-1, required=True)
+@option("--limit", type=click.IntRange(0), default=20, help="How many of the matching posts to show.")
+@reading_options
+@model_option
+def topics(query: str, files: tuple[str, ...], limit: int, reading: "ReadOptions", model: str | None) -> None:
+    """Show which posts of FILES a QUERY would match."""
+    start_log()
+    from collections import Counter
+
+    from ..model import Classifier
+    from ..monitor.moods import CLASSES
+    from ..monitor.pipeline import Pipeline
+    from ..monitor.tally import counted
+    from ..monitor.topics.config import Topic
+    from .lines import LINES
+
+    pipeline = Pipeline(Classifier(model, device="cpu"), [Topic("query", query)])
+    source, labels = _read_files(files, reading, progress=False), Counter[str]()
+    for items in source:
+        posts = counted(items, pipeline.matches(items))
+        click.echo(LINES["table"](posts.head(max(limit - labels.total(), 0)), False), nl=False)
+        labels.update(posts["label"])
+    classes = ", ".join(f"{labels[name]:,} {name}" for name in CLASSES)
+    click.echo(f"{labels.total():,} of {source.drops.posts:,} posts match: {classes}")
+    source.finish()
+
+
+@click.command()
+@click.argument("files", nargs=-1)
+@option("--out", type=click.Path(path_type=Path), required=True, metavar="DIR", help="Where the results go.")
+@topic_options
+@option(
+    "--every",
+    metavar="WIDTH",
+    help="The buckets' width, such as 15m, 1h or 1d. Default: to suit the archive.",
+)
+@option("--posts", is_flag=True, help="Also write every scored post.")
+@option("--openmetrics", is_flag=True, help="Also write metrics.om, to load into Prometheus.")
+@reading_options
+@kafka_options(default=None)
+@model_option
+@device_option
+def replay(
+    files: tuple[str, ...],
+    out: Path,
+    topics: tuple[str, ...],
+    topics_file: Path | None,
+    every: str | None,
+    posts: bool,
+    openmetrics: bool,
+    reading: "ReadOptions",
+    kafka: "KafkaSettings | None",
+    model: str | None,
+    device: Device,
+) -> None:
+    """Turn an archive into time series and a report.
+
+    With --kafka and no FILES, replay what a Kafka topic still holds.
+    """
+    if any(out.resolve().is_relative_to(Path(file).resolve()) for file in files):
+        raise click.ClickException(f"{out} is inside a folder that is read: choose another --out")
+    start_log()
+    from ..model import Classifier
+    from ..monitor.replay import run
+    from ..monitor.replay.timeline import parse_width_s
+    from ..monitor.topics.config import load_topics
+
+    width_s = parse_width_s(every) if every else None
+    options = run.ReplayOptions(
+        out, load_topics(topics, topics_file), reading.timezone, width_s, posts, openmetrics
+    )
+    source = _read_files(files, reading, progress=True) if files else _read_topic(kafka, reading)
+    _print_summary(run.replay(source, options, lambda: Classifier(model, device=device)), out)
+    source.finish()
+
+
+def _read_topic(kafka: "KafkaSettings | None", reading: "ReadOptions") -> "Reading":
+    if kafka is None:
+        raise click.ClickException("give files to replay, or --kafka HOST:PORT")
+    from ..ingest.kafka.retained import RetainedTopic
+    from .output import Reading
+
+    topic = RetainedTopic(kafka, reposts=reading.reposts)
+    return Reading([topic], lambda: (topic.position_records, topic.size_records))
+
+
+def _print_summary(summary: "Summary", out: Path) -> None:
+    from .output import remark_on
+
+    click.echo(f"counted {summary.counted:,} posts{remark_on(summary.dropped)}")
+    if summary.undated or summary.future:
+        click.echo(
+            f"{summary.undated:,} have no date and {summary.future:,} a future one: totals only, not charts"
+        )
+    width = max(map(len, summary.topics))
+    for name, counts in summary.topics.items():
+        shifts = sum(shift.topic == name for shift in summary.shifts)
+        click.echo(
+            f"{name:{width}}  {counts.posts:,} posts: {counts.negative:,} negative, {counts.neutral:,} neutral, "
+            f"{counts.positive:,} positive, {counts.unscored:,} unscored; shifts: {shifts}"
+        )
+    click.echo(f"report: {out / 'report.html'}")

@@ -1,0 +1,41 @@
+"""The `moodwire` command."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from .analysis import replay, score, topics
+from .services import ingest, serve, worker
+from .training import evaluate, export, train
+from .watching import demo, watch
+
+# By name, so that handling an error does not load the packages that define them.
+_USERS_ERRORS = {"SourceError", "ModelError", "TrainingError", "MonitorError", "StoreUnavailable"}
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(130)
+        except Exception as error:
+            if _USERS_ERRORS.isdisjoint(kind.__name__ for kind in type(error).__mro__):
+                raise
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[demo, watch, replay, score, topics, ingest, worker, serve, train, export, evaluate],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Every option is also a variable: --kafka-topic is MOODWIRE_KAFKA_TOPIC.",
+)
+@click.version_option(package_name="moodwire")
+def main() -> None:
+    """Watch the mood of topics in a stream of posts, or replay an archive."""
+    # numpy's idle threads spin, and nothing that serves gains from them.
+    if click.get_current_context().invoked_subcommand not in ("train", "reproduce"):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

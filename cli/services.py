@@ -1,0 +1,171 @@
+"""The three commands of a Kafka deployment: `ingest`, `worker` and `serve`."""
+
+import os
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .options import (
+    Device,
+    device_option,
+    host_option,
+    log_option,
+    model_option,
+    option,
+    pacing_options,
+    port_option,
+    topic_options,
+)
+from .process import start_log, stop_on_signal
+from .reading import reading_options
+from .servers import connect, kafka_options, redis_option
+
+if TYPE_CHECKING:
+    from ..ingest.archives import ReadOptions
+    from ..ingest.kafka.settings import KafkaSettings
+
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command()
+@click.argument("sources", nargs=-1, required=True)
+@kafka_options(default="localhost:9092")
+@option("--partitions", type=click.IntRange(1), default=12, help="For a topic that has to be made.")
+@pacing_options
+@reading_options
+@option("--from-start", is_flag=True, help="Ignore the cursors of earlier runs.")
+@option(
+    "--state-dir", type=click.Path(path_type=Path), help="Where cursors are kept. Default: your state folder."
+)
+@host_option
+@option("--metrics-port", type=_PORT, help="Serve /metrics, /healthz and /readyz here.")
+@log_option
+def ingest(
+    sources: tuple[str, ...],
+    kafka: "KafkaSettings",
+    partitions: int,
+    speed: float | None,
+    retime: bool,
+    reading: "ReadOptions",
+    from_start: bool,
+    state_dir: Path | None,
+    host: str,
+    metrics_port: int | None,
+    log_format: str,
+) -> None:
+    """Send posts into Kafka.
+
+    SOURCES are files, folders, - for standard input, bluesky, mastodon:SERVER, feed URLs, or demo.
+    """
+    log, stop = start_log(log_format), stop_on_signal()
+    from platformdirs import user_state_path
+
+    from ..ingest.kafka.relay import Relay
+    from ..ingest.pacing import paced
+    from ..ingest.sources import open_sources
+    from ..monitor.health import serve_health
+    from ..monitor.process_metrics import SourceMetrics
+    from .output import Drops
+
+    opened = [paced(source, speed=speed, retime=retime) for source in open_sources(sources, reading)]
+    relay, metrics = Relay(kafka, new_partitions=partitions, stop=stop), SourceMetrics(opened)
+    if metrics_port is not None:
+        log.info("metrics on port %d", serve_health(metrics.registry, relay.is_ready, host, metrics_port))
+    drops = Drops()
+    try:
+        with closing(
+            relay.run(opened, state_dir or user_state_path("moodwire"), from_start=from_start)
+        ) as batches:
+            for batch in batches:
+                metrics.record(batch)
+                drops.note(batch.items)
+    finally:
+        if relay.has_connected:
+            log.info("sent %s posts to %s%s", f"{drops.posts:,}", kafka.topic, drops.remark())
+
+
+@click.command()
+@kafka_options(default="localhost:9092")
+@redis_option
+@topic_options
+@option("--group", default="moodwire", help="The consumer group. One store, one group.")
+@option("--dead-letter-topic", help="Where unreadable items go. Default: the topic's name + .dead-letters")
+@model_option
+@option(
+    "--replace-model", metavar="ID", default="", help="Take over a store that is counted with this model."
+)
+@device_option
+@host_option
+@option(
+    "--metrics-port",
+    type=_PORT,
+    help="For /metrics, /healthz and /readyz. Default: the first free from 9464.",
+)
+@log_option
+def worker(
+    kafka: "KafkaSettings",
+    redis: str,
+    topics: tuple[str, ...],
+    topics_file: Path | None,
+    group: str,
+    dead_letter_topic: str | None,
+    model: str | None,
+    replace_model: str,
+    device: Device,
+    host: str,
+    metrics_port: int | None,
+    log_format: str,
+) -> None:
+    """Score posts from Kafka and count them in Redis. Run one a core, or one a GPU."""
+    log, stop = start_log(log_format), stop_on_signal()
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # More workers are cheaper than more threads.
+    from ..model import Classifier
+    from ..monitor.counting import Counting
+    from ..monitor.health import serve_health
+    from ..monitor.process_metrics import WorkerMetrics
+    from ..monitor.store.writer import StoreWriter
+    from ..monitor.topics.config import TopicsConfig
+    from ..monitor.worker import Worker
+
+    config, classifier = TopicsConfig(topics, topics_file), Classifier(model, device=device)
+    store = StoreWriter(connect(redis), classifier.model_id, replaces=replace_model)
+    metrics = WorkerMetrics(
+        device=classifier.device, model=classifier.model_id, topics_are_broken=lambda: config.is_broken
+    )
+    running = Worker(
+        kafka,
+        Counting(store, classifier, config),
+        metrics,
+        group=group,
+        dead_letter_topic=dead_letter_topic or f"{kafka.topic}.dead-letters",
+    )
+    port = serve_health(metrics.registry, running.is_ready, host, metrics_port)
+    log.info("model %s runs on %s; metrics on port %d", classifier.model_id, classifier.device, port)
+    running.run(stop)
+    log.info("stopped")
+
+
+@click.command()
+@redis_option
+@host_option
+@port_option
+@model_option
+@log_option
+def serve(redis: str, host: str, port: int, model: str | None, log_format: str) -> None:
+    """Serve the page, the JSON API and /metrics from Redis."""
+    log, stop = start_log(log_format), stop_on_signal()
+    from ..model import Classifier
+    from ..monitor.live.view import LiveView
+    from ..monitor.store.connection import StoreUnavailable
+    from ..monitor.store.reader import StoreReader
+    from ..monitor.web.server import listen, serving
+
+    connection = connect(redis)
+    with suppress(StoreUnavailable):
+        connection.check()
+    view = LiveView(StoreReader(connection), Classifier(model, device="cpu"))
+    with serving(view, listen(host, port)) as address:
+        log.info("serving %s", address)
+        stop.wait()

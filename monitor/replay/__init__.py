@@ -1,0 +1,1 @@
+"""An archive to time series and a report, with no server."""
