@@ -37,8 +37,14 @@ def _hour_alarms(hours: Counts, wander: Floats) -> Alarms:
     baselines = np.minimum(_baseline_starts(hours)[starts], starts - _BASELINE_WINDOWS * widths)
     baselines = np.maximum(baselines, np.maximum(starts - WEEK_HOURS, 0))
     change = _mean(hours, starts, ends) - _mean(hours, baselines, starts)
-    row, ends = np.nonzero((np.abs(change) >= SMALLEST_CHANGE) & (starts > 0))
-    starts, baselines = starts[row, ends], baselines[row, ends]
+    # Empty hours at either end are no part of a window: the source may have been down.
+    row, ends = np.nonzero(
+        (np.abs(change) >= SMALLEST_CHANGE) & (starts > 0) & (trailing(hours.scored, 1) > 0)
+    )
+    starts, baselines = (
+        hours.scored.searchsorted(hours.scored[starts[row, ends]], "right") - 1,
+        baselines[row, ends],
+    )
     width = ends - starts
     drift = wander[np.searchsorted(_WANDER_HOURS[:-1], width / 1.5), starts]
     # Past the longest scale that is measured, wander averages out.

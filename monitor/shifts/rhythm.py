@@ -47,7 +47,9 @@ def daily_rhythm(hours: Counts) -> Rhythm:
     )
     # A day that ran high throughout raises the bar: this is how a lasting change becomes the baseline.
     day_high = trailing(running_total(np.where(known[:-1], high[:-1], posts)), DAY_HOURS)
-    high = np.maximum(high * np.maximum(last_day / np.maximum(day_high, 1), 1), np.maximum(last_hour / 2, 1))
+    high *= np.maximum(last_day / np.maximum(day_high, 1), 1)
+    # Nor is it news to keep up the last hour's pace, least of all if yesterday did the same.
+    high = np.maximum(high, np.clip(around[-1], last_hour / 2, 1.5 * last_hour)).clip(min=1)
     ready = established | (trailing(running_total(posts >= _BUSY_HOUR_POSTS), 2) == 2)
 
     median = np.sort(same_hour, axis=0)[-1 - np.maximum(days - 1, 0) // 2, np.arange(len(days))]
