@@ -5,6 +5,7 @@ A post has `text`, and optionally `id` (a string or an integer), `created_at` (I
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -21,7 +22,7 @@ def decode(values: Sequence[bytes | None]) -> pl.DataFrame:
     """The items of Kafka records, at least one for each. Never raises on bad input.
 
     Beside `ITEM_SCHEMA`, `record` is the item's index in `values`, and `raw` is the line that a `malformed`
-    or `too_large` item came from.
+    or `too_large` item came from (empty if an earlier item has it already).
     """
     lines: list[bytes] = []
     ends: list[int] = []
@@ -44,11 +45,10 @@ def decode(values: Sequence[bytes | None]) -> pl.DataFrame:
     raw = pl.Series("raw", dtype=pl.Binary).clear(len(frame))
     if frame["dropped"].null_count() < len(frame):
         rejected = frame.select(_REJECTED.arg_true()).to_series()
-        # One copy of each line, however many of its items were rejected.
-        bad_lines, copies = np.unique(line_of_item[rejected.to_numpy()], return_inverse=True)
-        raw = raw.scatter(
-            rejected, pl.Series([lines[line] for line in bad_lines], dtype=pl.Binary).gather(copies)
-        )
+        bad_lines: list[int] = line_of_item[rejected.to_numpy()].tolist()
+        # A line of a thousand bad items must not become a thousand copies of itself.
+        copies = [b"" if line == before else lines[line] for before, line in pairwise([-1, *bad_lines])]
+        raw = raw.scatter(rejected, pl.Series(copies, dtype=pl.Binary))
     record = pl.Series("record", np.searchsorted(ends, line_of_item, side="right"), dtype=pl.UInt32)
     return frame.hstack([record, raw])
 

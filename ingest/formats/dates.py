@@ -25,7 +25,7 @@ _MONTH = re.compile("|".join(f"({names})" for names in _MONTHS))
 _FILLER = re.compile(
     r"\(.*\)|\[.*\]|(?<=\d)(?:st|nd|rd|th)\b|(?<![^\W\d])(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of|г|года|в|ж)\b"
 )
-_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy")
+_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 
 def days_since_1970(written: str, order: DateOrder | None) -> int | None:
@@ -52,7 +52,7 @@ def readings(written: str, order: DateOrder | None) -> dict[DateOrder | None, da
         elif order is None and written.count(".") >= 2:  # No country writes the month first with dots.
             candidates[None] = dict(zip("dmy", numbers, strict=True))
         else:
-            orders = (order,) if order else _ORDERS
+            orders = (order,) if order else _ORDERS if "-" in written else _ORDERS[:2]  # 24-03-04
             candidates = {each: dict(zip(each, numbers, strict=True)) for each in orders}
     return {each: day for each, parts in candidates.items() if (day := _date(parts))}
 

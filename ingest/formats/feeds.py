@@ -31,8 +31,6 @@ def items_from_feed(document: bytes) -> pl.DataFrame:
     try:
         for entries in read_feed([document.decode(feed_encoding(document), errors="replace")]):
             items += entries
-    except LookupError as error:
-        raise SourceError(f"the feed declares an {error}") from None
     except SourceError as error:
         if not items:
             raise
@@ -40,11 +38,16 @@ def items_from_feed(document: bytes) -> pl.DataFrame:
     return to_frame(items)
 
 
-def feed_encoding(head: bytes) -> str:
+def feed_encoding(head: bytes, given: str | None = None) -> str:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     declared = _DECLARED.match(head)
-    return declared[1].decode() if declared else "utf-8-sig"
+    try:
+        name = declared[1].decode() if declared else given or "utf-8-sig"
+        "".encode(name)
+    except (LookupError, UnicodeError) as error:
+        raise SourceError(f"the feed's encoding cannot be read ({error})") from None
+    return name
 
 
 def read_feed(pieces: Iterable[str]) -> Iterator[list[Item]]:

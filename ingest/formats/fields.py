@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 NO_FIELD = "none"
+FIELDS_PROBLEM = "among the fields"
 YES = frozenset({"true", "t", "yes", "y", "1", "1.0", "да", "истина", "иә"})
 
 # Best first, and spelled as `simplify` leaves them.
@@ -72,7 +73,7 @@ def missing_fields(names: Sequence[str], fields: Fields) -> str | None:
     listed = ", ".join(" ".join(name.split())[:40] for name in names[:40] if name.strip()) or "(none)"
     for part, name in fields.named().items():
         if part not in found and (name != NO_FIELD or part == "text"):
-            return f"{OPTION_OF[part]} '{name}' is not among the fields: {listed}"
+            return f"{OPTION_OF[part]} '{name}' is not {FIELDS_PROBLEM}: {listed}"
     if "text" not in found:
-        return f"no text among the fields: {listed}; name it with --text-field (and --time-field, --id-field)"
+        return f"no text {FIELDS_PROBLEM}: {listed}; name it with --text-field (and --time-field, --id-field)"
     return None

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from .fields import YES, Fields, find_fields
+import msgspec
+
+from .fields import YES, Fields, find_fields, missing_fields
 from .posts import Drop, Item, Post, deletion
 
 Record = dict[str, Any]
@@ -13,11 +15,11 @@ _LARGEST_EXACT_FLOAT = 2**53
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 
 
-def flat_reader(keys: Sequence[str], fields: Fields) -> Callable[[Record], Item] | None:
-    """A reader for the records that have these keys. None if no key holds a text."""
+def flat_reader(keys: Sequence[str], fields: Fields) -> Callable[[Record], Item]:
+    """A reader for the records that have these keys."""
+    if problem := missing_fields(keys, fields):
+        return lambda record: Drop("malformed", problem)
     found = {part: keys[position] for part, position in find_fields(keys, fields).items()}
-    if "text" not in found:
-        return None
     text_key = found["text"]
     id_key, time_key, hour_key, source_key, author_key, url_key, repost_key = (
         found.get(part, "\0")
@@ -50,6 +52,22 @@ def flat_reader(keys: Sequence[str], fields: Fields) -> Callable[[Record], Item]
 def delete_notice(record: Record) -> Drop:
     source = record.get("source")
     return deletion(source if isinstance(source, str) else None, _id(record["id"]))
+
+
+def rows_of_columns(record: Record) -> list[Record]:
+    """The rows of a table that pandas saved by column, as it does by default, or split. Else none."""
+    try:
+        if "columns" in record and "data" in record:
+            names, rows = msgspec.convert(
+                (record["columns"], record["data"]), tuple[list[str], list[list[Any]]]
+            )
+            return [dict(zip(names, row, strict=False)) for row in rows]
+        columns = msgspec.convert(record, dict[str, dict[int, Any]], strict=False)
+    except msgspec.ValidationError:
+        return []
+    return [
+        {name: cells.get(row) for name, cells in columns.items()} for row in next(iter(columns.values()), {})
+    ]
 
 
 def spread(record: Record, prefix: str = "") -> Record:

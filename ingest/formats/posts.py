@@ -12,6 +12,7 @@ from .times import ISO_CLOCK, Clock, parse_times
 # Escaped at six bytes for one, a post at both limits still fits Kafka's default record of 1 MB.
 MAX_TEXT_BYTES = 128 * 1024
 MAX_FIELD_BYTES = 4 * 1024
+UNREADABLE_TIME = "cannot read the time"
 
 # A draft is a frame of items as they were written: the time is still text, and no rule has been applied.
 DRAFT_SCHEMA = pl.Schema(
@@ -116,7 +117,7 @@ def _rules() -> list[pl.Expr]:
         pl.when(too_large)
         .then(pl.lit(limits))
         .when(pl.col("unreadable") & ~empty)
-        .then(pl.lit("cannot read the time '") + written.str.head(60).str.replace_all(r"\s", " ") + "'")
+        .then(pl.lit(f"{UNREADABLE_TIME} '") + written.str.head(60).str.replace_all(r"\s", " ") + "'")
         .otherwise("detail")
         .alias("detail"),
         pl.when(pl.col("id") != "").then("id"),

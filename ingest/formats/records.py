@@ -10,7 +10,7 @@ import polars as pl
 
 from . import bluesky, mastodon, reddit, telegram, twitter, youtube
 from .fields import USUAL_FIELDS, Fields, missing_fields
-from .flat import Record, delete_notice, flat_reader, spread
+from .flat import Record, delete_notice, flat_reader, rows_of_columns, spread
 from .posts import NOT_A_POST, Drop, Item, to_frame
 
 MAX_NESTING = 32
@@ -79,7 +79,7 @@ _NOTICES = frozenset(
     {"limit", "scrub_geo", "status_withheld", "user_withheld", "warning", "disconnect", "friends"}
     | {"errors", "error", "meta", "__twarc", "pageInfo"}
 )
-_CONTEXT = frozenset({"includes", "errors", "meta"})
+CONTEXT_KEYS = frozenset({"includes", "errors", "meta"})
 
 
 @dataclass(frozen=True)
@@ -87,17 +87,17 @@ class _Shape:
     """What the keys alone say of a record. Most files have a handful of shapes."""
 
     formats: Sequence[tuple[Callable[[Record], bool], type[_Format]]]
-    read_flat: Callable[[Record], Item] | None
-    problem: str | None
+    read_flat: Callable[[Record], Item]
+    may_wrap: bool  # As in `{"message": "OK", "data": [...]}`.
 
 
 @lru_cache(maxsize=1024)
 def _shape(keys: tuple[str, ...], fields: Fields) -> _Shape:
-    read_flat, problem = flat_reader(keys, fields), missing_fields(keys, fields)
-    if fields.text and not problem:  # The user's word outranks a format's.
-        return _Shape((), read_flat, None)
+    read_flat = flat_reader(keys, fields)
+    if fields.text and not missing_fields(keys, fields):  # The user's word outranks a format's.
+        return _Shape((), read_flat, may_wrap=False)
     formats = [(test, shape) for marks, test, shape in _FORMATS if set(marks.split()).issubset(keys)]
-    return _Shape(formats, None if problem else read_flat, problem)
+    return _Shape(formats, read_flat, "message" in keys and not {"data", "items", "results"}.isdisjoint(keys))
 
 
 def items_from_records(records: Iterable[object]) -> pl.DataFrame:
@@ -106,57 +106,54 @@ def items_from_records(records: Iterable[object]) -> pl.DataFrame:
 
 
 def read_record(record: object, fields: Fields = USUAL_FIELDS) -> list[Item]:
-    try:
-        return _read(record, fields, 0) or [NOT_A_POST]
-    except (ValueError, msgspec.MsgspecError, RecursionError) as error:
-        return [Drop("malformed", str(error)[:2000].encode(errors="replace").decode())]
+    if not isinstance(record, list):
+        return _read_each([record], fields, 0) or [NOT_A_POST]
+    items = _read_each(cast(list[object], record), fields, 0)
+    return (items if _any_known(items) else items[:1]) or [NOT_A_POST]
 
 
-def _read(value: object, fields: Fields, depth: int) -> list[Item]:
-    if isinstance(value, list) and depth == 0:
-        return _read_each(cast(list[object], value), fields, depth)
-    if not isinstance(value, dict):
-        raise ValueError("a post is a JSON object")
-    record = cast(Record, value)
+def _read_each(values: Sequence[object], fields: Fields, depth: int) -> list[Item]:
+    items: list[Item] = []
+    for value in values:
+        try:
+            if not isinstance(value, dict) or depth >= MAX_NESTING:
+                raise ValueError("a post is a JSON object")
+            items += _read(cast(Record, value), fields, depth)
+        except (ValueError, msgspec.MsgspecError, RecursionError) as error:
+            items.append(Drop("malformed", str(error)[:2000]))
+    return items
+
+
+def _read(record: Record, fields: Fields, depth: int) -> list[Item]:
     shape = _shape(tuple(record), fields)
     for test, layout in shape.formats:
         if test(record):
             return msgspec.convert(record, layout).items()
     if record.get("deletes") is True and "id" in record:
         return [delete_notice(record)]
-    item = shape.read_flat(record) if shape.read_flat else Drop("malformed", shape.problem)
-    return _read_nested(record, fields, depth) or _or_notice(record, item) if item.dropped else [item]
+    item = shape.read_flat(record)
+    if item.dropped is None and not shape.may_wrap:
+        return [item]
+    is_notice = item.dropped and "text" not in record and not _NOTICES.isdisjoint(record)
+    return _read_inner(record, fields, depth + 1) or ([] if is_notice else [item])
 
 
-def _or_notice(record: Record, problem: Item) -> list[Item]:
-    if "text" not in record and not _NOTICES.isdisjoint(record):
-        return []
-    raise ValueError(cast(Drop, problem).detail)
-
-
-def _read_nested(record: Record, fields: Fields, depth: int) -> list[Item]:
-    """The posts inside a wrapper, such as `{"items": [...]}`, or under a dotted name."""
+def _read_inner(record: Record, fields: Fields, depth: int) -> list[Item]:
+    """The posts under a dotted name, in columns, or inside a wrapper such as `{"items": [...]}`."""
     if any("." in name for name in fields.named().values()):
         spread_out = spread(record)
-        if read_flat := _shape(tuple(spread_out), fields).read_flat:
-            return [read_flat(spread_out)]
-    items: list[Item] = []
+        if (item := _shape(tuple(spread_out), fields).read_flat(spread_out)).dropped is None:
+            return [item]
+    if _any_known(items := _read_each(rows_of_columns(record), fields, depth)):
+        return items
+    items = []
     for key, value in record.items():
-        if key not in _CONTEXT and key != "text" and isinstance(value, list | dict):
+        if key not in CONTEXT_KEYS and key != "text" and isinstance(value, list | dict):
             inner = cast(list[object], value) if isinstance(value, list) else [cast(object, value)]
-            found = _read_each(inner, fields, depth)
-            if any(item.dropped != "malformed" for item in found):
+            if _any_known(found := _read_each(inner, fields, depth)):
                 items += found
     return items
 
 
-def _read_each(values: Sequence[object], fields: Fields, depth: int) -> list[Item]:
-    if depth >= MAX_NESTING:
-        return []
-    items: list[Item] = []
-    for value in values:
-        try:
-            items += _read(value, fields, depth + 1)
-        except (ValueError, msgspec.MsgspecError) as error:
-            items.append(Drop("malformed", str(error)[:2000].encode(errors="replace").decode()))
-    return items
+def _any_known(items: Sequence[Item]) -> bool:
+    return any(item.dropped != "malformed" for item in items)

@@ -10,7 +10,7 @@ _GONE = (None, "", "[deleted]", "[removed]", "[deleted by user]", "[ Removed by 
 
 
 class Entry(Struct):
-    id: str
+    id: str | int
     created_utc: int | float | str
     body: str | None = None
     title: str | None = None
@@ -21,7 +21,7 @@ class Entry(Struct):
     crosspost_parent: str | None = None
 
     def items(self) -> list[Item]:
-        bare_id = self.id.rpartition("_")[2]
+        bare_id = str(self.id).rpartition("_")[2]
         if self.title is None:
             name, parts = f"t1_{bare_id}", [self.body]
             path = self.link_id and f"/comments/{self.link_id.removeprefix('t3_')}/_/{bare_id}"

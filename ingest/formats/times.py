@@ -57,11 +57,6 @@ def parse_times(written: pl.Series, clock: Clock) -> tuple[pl.Series, pl.Series]
     return times_ms.set(absurd, None) if absurd.any() else times_ms, unread | absurd
 
 
-def written_dates(written: pl.Series) -> pl.Series:
-    """What is left of each value without its time of day."""
-    return _tidy(written).str.replace(_TIME_OF_DAY, " ")
-
-
 def _strptime(written: pl.Series, layout: str) -> pl.Series:
     return written.str.to_datetime(layout, time_unit="ms", strict=False, cache=False).to_physical()
 
@@ -92,16 +87,13 @@ def _unix(written: pl.Series, clock: Clock) -> pl.Series:
     return written.to_frame("written").select(times_ms.cast(pl.Int64, strict=False)).to_series()
 
 
-def _tidy(written: pl.Series) -> pl.Series:
-    return written.str.head(100).str.strip_chars().str.to_lowercase()
-
-
 def _spelled(written: pl.Series, clock: Clock) -> pl.Series:
     """Any date with any time of day. A batch has few different dates, so those are read one by one."""
     from .dates import days_since_1970
 
-    tidy = _tidy(written).str.replace(_COMPACT + "t?([0-9]{2})([0-9]{2})([0-9]{2})", "$1-$2-$3 $4:$5:$6")
-    dates = written_dates(tidy)
+    tidy = written.str.head(100).str.strip_chars().str.to_lowercase()
+    tidy = tidy.str.replace(_COMPACT + "t?([0-9]{2})([0-9]{2})([0-9]{2})", "$1-$2-$3 $4:$5:$6")
+    dates = tidy.str.replace(_TIME_OF_DAY, " ")
     days = {date: days_since_1970(date, clock.date_order) for date in dates.unique()}
     parts = tidy.str.extract_groups(_TIME_OF_DAY).struct.unnest()
     parts = parts.with_columns(

@@ -39,7 +39,7 @@ class _Edits(Struct):
 
 
 class Tweet(Struct):
-    id_str: str | None = None
+    id_str: str | int | None = None
     id: str | int | float | None = None
     text: str | None = None
     full_text: str | None = None

@@ -1,0 +1,40 @@
+"""The options that say how to read files, for every command that takes posts."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+import click
+
+from .options import option
+
+Result = TypeVar("Result")
+
+_OPTIONS = {
+    "text_field": option("--text-field", metavar="NAME", help="The column or key with the text, if unusual."),
+    "time_field": option("--time-field", metavar="NAME", help="The column or key with the time, or 'none'."),
+    "id_field": option("--id-field", metavar="NAME", help="The column or key with the id, or 'none'."),
+    "timezone": option("--timezone", metavar="ZONE", default="UTC", help="Local time, such as Asia/Almaty."),
+    "date_order": option(
+        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read a date like 03/04/2024."
+    ),
+    "encoding": option("--encoding", metavar="NAME", help="Of files that are not UTF-8, such as cp1251."),
+    "no_reposts": option("--no-reposts", is_flag=True, help="Leave out retweets, boosts and forwards."),
+}
+
+
+def reading_options(command: Callable[..., Result]) -> Callable[..., Result]:
+    """Add the options to a command, which gets them as one argument, `reading: ReadOptions`."""
+
+    @wraps(command)
+    def with_reading(*arguments: Any, **settings: Any) -> Result:
+        from ..ingest.archives import ReadOptions
+
+        given = {name: settings.pop(name) for name in _OPTIONS}
+        reading = ReadOptions(reposts=not given.pop("no_reposts"), **given)
+        return command(*arguments, reading=reading, **settings)
+
+    decorated: Callable[..., Result] = with_reading
+    for add_option in reversed(_OPTIONS.values()):
+        decorated = add_option(decorated)
+    return decorated

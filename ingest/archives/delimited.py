@@ -1,0 +1,58 @@
+"""CSV and its kin, as rows. A stray quote spoils its own row and no other."""
+
+import csv
+from collections.abc import Iterable, Iterator
+
+from ..formats.lines import MAX_LINE_BYTES
+from .streams import Unended, cut_off
+
+Row = list[str]
+
+# Far above any real cell, and low enough that a quote which never closes is given up on soon.
+MAX_QUOTED_LINES = 2_000
+
+csv.field_size_limit(MAX_LINE_BYTES + 2)
+
+
+def split_rows(line_runs: Iterable[list[str]], delimiter: str) -> Iterator[list[Row]]:
+    waiting: list[str] = []
+    unended = False
+    for lines in line_runs:
+        rows, waiting = _rows(waiting + lines, delimiter, more=True)
+        unended = isinstance(lines, Unended)
+        yield rows
+    # A quote is still open. It was a stray one if the file ends properly, or if even rows follow it.
+    rows, _ = _rows(waiting, delimiter, more=False)
+    if rows and unended and (len(rows) == 1 or len({len(row) for row in rows if row}) > 1):
+        raise cut_off("it ends inside a quoted cell")
+    yield rows
+
+
+def _rows(lines: list[str], delimiter: str, *, more: bool) -> tuple[list[Row], list[str]]:
+    """The rows, and the lines of a last row whose quoted cell may close in the lines to come."""
+    rows: list[Row] = []
+    start = 0
+    while start < len(lines):
+        reader = csv.reader(
+            (lines[at] + "\n" for at in range(start, len(lines))), delimiter=delimiter, strict=True
+        )
+        used = 0
+        try:
+            for row in reader:
+                rows.append(row)
+                used = reader.line_num
+            break
+        except csv.Error as error:
+            start += used
+            if more and "end of data" in str(error) and len(lines) - start < MAX_QUOTED_LINES:
+                return rows, lines[start:]
+            rows.append(_loose_row(lines[start], delimiter))
+            start += 1
+    return rows, []
+
+
+def _loose_row(line: str, delimiter: str) -> Row:
+    """A line whose quotes break the rules: they are part of the text, except around a whole cell."""
+    if line.startswith('"') and line.endswith('"') and f'"{delimiter}"' in line:
+        return line[1:-1].split(f'"{delimiter}"')
+    return line.split(delimiter)

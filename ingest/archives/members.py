@@ -1,0 +1,157 @@
+"""The files inside folders, zip and tar archives, and compression."""
+
+import io
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+from ..items import SourceError
+from .streams import ChunkFile, cut_off, decompressor, file_chunks, peek, unpacked_chunks
+
+MAX_LAYERS = 4
+MAX_SPOOLED_BYTES = 8 * 1024**3
+
+X_TWEETS = re.compile(
+    r"(?:.*_)?(?:tweets?|community-tweet|deleted-tweets?)(?:-part\d+)?\.js|(?:.*_)?\d{4}_\d\d\.js"
+)
+_NO_POSTS = re.compile(
+    r"(?:^|/)(?:\.[^/]+|__MACOSX)(?:/|$)|(?:^|/)(?:~\$[^/]*|(?:readme|licen[sc]e)(?:\.\w+)?|thumbs\.db|desktop\.ini|_SUCCESS)$"
+    r"|\.(?:jpe?g|png|gif|web[pm]|svg|ico|heic|mp[34]|m4a|mov|ogg|wav|tgs|pdf|docx?|pptx?|html?|css|md|py|ipynb|crc)$",
+    re.IGNORECASE,
+)
+_TELEGRAM_FOLDERS = ("chats", "files", "photos", "stickers", "video_files", "voice_messages", "contacts")
+
+
+@dataclass(frozen=True)
+class Member:
+    """One file's content. `file` is set while that content is a file on disk, as it stands."""
+
+    name: str
+    chunks: Iterator[bytes]
+    file: IO[bytes] | None = None
+    neighbour: Callable[[str], bytes | None] = lambda name: None
+
+
+def with_posts(names: Sequence[str]) -> list[str]:
+    """Of the relative paths in a folder or zip, those that may hold posts, in order."""
+    paths = {name: PurePosixPath(name) for name in sorted(names)}
+    # An X export also holds private messages and device tokens: of its folder, only the tweets are opened.
+    x_exports = {_x_export(path) for path in paths.values() if X_TWEETS.fullmatch(path.name)}
+    attachments = {
+        path.parent / folder
+        for path in paths.values()
+        if path.name == "result.json"
+        for folder in _TELEGRAM_FOLDERS
+    }
+
+    def wanted(path: PurePosixPath) -> bool:
+        if _NO_POSTS.search(str(path)) or not attachments.isdisjoint(path.parents):
+            return False
+        if path.suffix == ".js":
+            return bool(X_TWEETS.fullmatch(path.name))
+        return x_exports.isdisjoint(path.parents)
+
+    return [name for name, path in paths.items() if wanted(path)]
+
+
+def _x_export(tweets: PurePosixPath) -> PurePosixPath | None:
+    """The export's own folder, which is the one that holds `data`."""
+    in_data = re.fullmatch(r"(.*?)/?\bdata(?:/js/tweets)?", str(tweets.parent))
+    return PurePosixPath(in_data[1]) if in_data else None
+
+
+def file_member(name: str, file: IO[bytes]) -> Member:
+    def neighbour(other: str) -> bytes | None:
+        path = Path(name).with_name(other)
+        return path.read_bytes() if path.is_file() else None
+
+    return Member(name, file_chunks(file), file, neighbour)
+
+
+def unpack(member: Member, layers: int = 0) -> Iterator[Member]:
+    """The plain files inside. Each must be read before the next is asked for."""
+    head, chunks = peek(member.chunks, bool)
+    member = replace(member, chunks=chunks)
+    if opener := decompressor(head):
+        inner = iter([replace(member, chunks=unpacked_chunks(opener(_as_file(chunks))), file=None)])
+    elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        inner = _zip_members(member)
+    elif head[257:262] == b"ustar" and b"\0" in head[:257]:
+        inner = _tar_members(member)
+    else:
+        yield member
+        return
+    if layers >= MAX_LAYERS:
+        raise SourceError(f"archives are nested more than {MAX_LAYERS} deep: unpack it first")
+    for each in inner:
+        yield from [each] if isinstance(each, Workbook) else unpack(each, layers + 1)
+
+
+class Workbook(Member):
+    """A zip that is a spreadsheet."""
+
+
+@contextmanager
+def on_disk(member: Member) -> Iterator[IO[bytes]]:
+    """The content as a file to seek in, for the formats that are read from their end."""
+    if member.file:
+        member.file.seek(0)
+        yield member.file
+        return
+    with tempfile.TemporaryFile() as spool:
+        for chunk in member.chunks:
+            spool.write(chunk)
+            if spool.tell() > MAX_SPOOLED_BYTES:
+                raise SourceError(
+                    f"it is over {MAX_SPOOLED_BYTES >> 30} GiB: save it as a file of its own first"
+                )
+        spool.seek(0)
+        yield spool
+
+
+def _as_file(chunks: Iterator[bytes]) -> IO[bytes]:
+    return io.BufferedReader(ChunkFile(chunks))
+
+
+def _zip_members(member: Member) -> Iterator[Member]:
+    import zipfile
+
+    with on_disk(member) as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
+            if "xl/workbook.xml" in names or {"mimetype", "content.xml"} <= set(names):
+                yield Workbook(member.name, iter([]), file)
+                return
+            if "[Content_Types].xml" in names or not (wanted := with_posts(names)):
+                raise SourceError("there is no file of posts in this zip")
+            for name in wanted:
+
+                def neighbour(other: str, name: str = name) -> bytes | None:
+                    path = str(PurePosixPath(name).with_name(other))
+                    return archive.read(path) if path in names else None
+
+                content = cast(io.BufferedIOBase, archive.open(name))
+                yield Member(f"{member.name}/{name}", unpacked_chunks(content), neighbour=neighbour)
+        except zipfile.BadZipFile:
+            raise SourceError("the zip is cut off or damaged: fetch the file again") from None
+        except RuntimeError:
+            raise SourceError("the zip has a password or a rare compression: unpack it first") from None
+
+
+def _tar_members(member: Member) -> Iterator[Member]:
+    import tarfile
+
+    try:
+        # Unbuffered, so that an error further on does not take the bytes before it along.
+        with tarfile.open(fileobj=cast(IO[bytes], ChunkFile(member.chunks)), mode="r|") as archive:
+            for entry in archive:
+                if entry.isfile() and with_posts([entry.name]):
+                    content = cast(io.BufferedIOBase, archive.extractfile(entry))
+                    yield Member(f"{member.name}/{entry.name}", unpacked_chunks(content))
+    except tarfile.TarError as error:
+        raise cut_off(str(error)) from None
