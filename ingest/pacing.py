@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .items import Batch, Source, SourceError
 from .live import is_live
+from .sources import Altered
 
 log = logging.getLogger(__name__)
 
@@ -33,32 +34,18 @@ def paced(source: Source, *, speed: float | None, retime: bool) -> Source:
         raise SourceError("--speed must be above 0: 1 is the pace of life, and 60 plays an hour in a minute.")
     if speed is not None and not is_live(source):
         source = _Played(source, speed)
-    return _Retimed(source) if retime else source
+    return Altered(source, _dated_now) if retime else source
 
 
-@dataclass(frozen=True)
-class _Retimed:
-    source: Source
-
-    @property
-    def name(self) -> str:
-        return self.source.name
-
-    @property
-    def key(self) -> str:
-        return self.source.key
-
-    def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
-        for batch in self.source.batches(cursor, stop):
-            now_ms = pl.lit(time.time_ns() // 10**6, pl.Int64)
-            yield replace(batch, items=batch.items.with_columns(created_at_ms=now_ms))
+def _dated_now(items: pl.DataFrame) -> pl.DataFrame:
+    return items.with_columns(created_at_ms=pl.lit(time.time_ns() // 10**6, pl.Int64))
 
 
 class _Place(msgspec.Struct, frozen=True):
-    """Of the `rows` items that follow the source's own cursor `after`, the earliest `played` are out."""
+    """Of the items between the source's own cursors `after` and `until`, the earliest `played` are out."""
 
     after: str | None = None
-    rows: int = 0
+    until: str | None = None
     played: int = 0
 
 
@@ -81,11 +68,11 @@ class _Played:
         for stretch in _stretches(self.source.batches(place.after, stop)):
             items, times_ms = _in_time_order(stretch.items)
             # Cut differently, a stretch sorts differently: play it again rather than skip the wrong rows.
-            played = place.played if place.rows == items.height else 0
+            played = place.played if place.until == stretch.cursor else 0
             end = _Place(stretch.cursor)
             for count in _releases(clock.due_s(times_ms[played:]), stop):
                 part, played = items.slice(played, count), played + count
-                reached = end if played == items.height else _Place(place.after, items.height, played)
+                reached = end if played == items.height else _Place(place.after, stretch.cursor, played)
                 yield Batch(part, self.key, stretch.cursor and msgspec.json.encode(reached).decode())
             if stop.is_set():
                 return
