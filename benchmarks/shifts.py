@@ -103,9 +103,7 @@ def surges(rng: Rng, rate: int, rough: Roughness, ratio: float, trials: int) -> 
             (shift.detected_s - ORIGIN_S) // 60 - onset for shift in replayed(counts) if shift.kind == "surge"
         ]
         delays += [minutes for minutes in found if minutes > 0][:1]
-    print(
-        f"  surges of {ratio}: {len(delays) / trials:.0%} found, after a median {np.median(delays):.0f} minutes"
-    )
+    print(f"  surges of {ratio}: {len(delays) / trials:.0%} found, median {np.median(delays):.0f} minutes")
 
 
 def stability(counts: Counts) -> None:

@@ -39,10 +39,13 @@ def daily_rhythm(hours: Counts) -> Rhythm:
     days = np.count_nonzero(around > recent / 20, axis=0)
     known = established & (days > 0)
     *_, second, busiest = np.sort(around, axis=0)
+    # The same day a week ago tells a weekend from a weekday, within limits, since it is a single day.
+    whole_week = established & (days == 7)
+    weekday = np.where(whole_week, np.clip(1.3 * around[0] / np.maximum(second, 1), 0.55, 1), 1)
     high = np.select(
         [established & (days >= _DAYS_TO_KNOW_THE_WEEK), known],
         # The busiest day may have been a crisis, but what happened a week ago may well be weekly.
-        [np.maximum(second, around[0]), _UNKNOWN_WEEK_RATIO * np.maximum(busiest, 0.7 * recent)],
+        [np.maximum(second * weekday, around[0]), _UNKNOWN_WEEK_RATIO * np.maximum(busiest, 0.55 * recent)],
         _UNKNOWN_DAY_RATIO * np.maximum(recent, last_hour),
     )
     # A day that ran high throughout raises the bar: this is how a lasting change becomes the baseline.
@@ -53,7 +56,7 @@ def daily_rhythm(hours: Counts) -> Rhythm:
     ready = established | (trailing(running_total(posts >= _BUSY_HOUR_POSTS), 2) == 2)
 
     median = np.sort(same_hour, axis=0)[-1 - np.maximum(days - 1, 0) // 2, np.arange(len(days))]
-    usual = np.select([known & (days > 1), known], [median, busiest], recent)
+    usual = np.select([known & (days > 1), known], [median * weekday, busiest], recent)
     # A tiny topic's median hour is empty.
     usual = np.maximum(usual, np.clip(last_week / WEEK_HOURS, 1 / WEEK_HOURS, 1))
     return Rhythm(usual, np.where(ready, high, np.inf), known)

@@ -9,7 +9,8 @@ from .rhythm import Rhythm
 _SMALLEST_RATIO = 2.2
 _WINDOW_MINUTES = (1, 2, 4, 8, 15, 30)
 _WINDOW_HOURS = (1, 2, 4, 8)
-_POISSON_Z = 8.0
+_POISSON_Z = 5.0
+_CLUMP_Z = 9.0
 _FEWEST_EXCESS_POSTS = 10
 
 
@@ -51,5 +52,7 @@ def _alarms(history: History, counts: Counts, widths: tuple[int, ...], rhythm: R
 
 def _margin(ordinary_posts: Floats, posts_an_hour: Floats) -> Floats:
     """However short the window, its excess must stand out in a whole hour: feeds post in clumps."""
-    chance = _POISSON_Z * np.sqrt(np.maximum(ordinary_posts, posts_an_hour)) + _FEWEST_EXCESS_POSTS
+    chance = np.maximum(
+        _POISSON_Z * np.sqrt(ordinary_posts) + _FEWEST_EXCESS_POSTS, _CLUMP_Z * np.sqrt(posts_an_hour)
+    )
     return np.maximum((_SMALLEST_RATIO - 1) * ordinary_posts, chance)

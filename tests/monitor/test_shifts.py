@@ -199,3 +199,9 @@ def test_one_pasted_headline_is_not_a_fall():
     counts = stream(100, WEEK + DAY)
     counts[WEEK : WEEK + 10, 0] += 6
     assert replay(counts) == []
+
+
+def test_a_weekend_surge_is_judged_against_the_last_weekend():
+    weekends = [(week * WEEK + 5 * DAY, 2 * DAY, 0, 0.4) for week in range(2)]
+    crisis = (WEEK + 5 * DAY + 6 * HOUR, 2 * HOUR, 0, 5)
+    assert kinds(replay(stream(2000, 2 * WEEK, *weekends, crisis))) == ["surge"]
