@@ -7,22 +7,24 @@ topic terms that it matches) is computed once and kept in a `WordCache`.
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+NO_WORD = -1
 LINK = r"(?i:https?://|www\.)\S+|(?:[a-zA-Z0-9-]+\.)+[a-z]{2,6}/\S+"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _LETTERS = rf"[\w--[{_UNSPACED}\u200d\ufe0f]]+"
 _WORD = "|".join(
     [
         LINK,
-        r"&(?:amp|lt|gt|quot|apos|#\d+);",
+        r"&lt;/?3+|&(?:amp|lt|gt|quot|apos|#\d+);",
         r"[:;=]['-]?(?:[()\[\]/\\|*]+|[DPpOo3]+(?-u:\b))|</?3+",
         rf"[#@]?{_LETTERS}(?:['’ʼ]{_LETTERS})*",
         r"[!?]+|\.+|\(+|\)+",
-        r"[^\s\u200d\ufe0f]",
+        r"[^\s\p{Cf}\p{Co}\ufe0f]",
     ]
 )
 
@@ -61,9 +63,7 @@ class Words:
 
     def take(self, rows: NDArray[np.integer]) -> "Words":
         lengths = self.lengths[rows]
-        offsets = _offsets(lengths)
-        positions = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
-        return Words(self.ids[positions], offsets, self.lexicon)
+        return Words(self.ids[spans(self.offsets[rows], lengths)], _offsets(lengths), self.lexicon)
 
 
 class WordSplitter:
@@ -81,28 +81,46 @@ class WordSplitter:
         return Words(self._lexicon.number(words.explode().drop_nulls()), _offsets(lengths), self._lexicon)
 
 
+class WordTables:
+    """Arrays with one row a word, computed together the first time that the word is needed."""
+
+    def __init__(self, compute: Callable[[pl.Series], tuple[NDArray[Any], ...]]) -> None:
+        self._compute = compute
+        self._empty = [np.zeros(0, dtype=np.bool_), *compute(pl.Series(dtype=pl.String))]
+        self._by_lexicon: WeakKeyDictionary[Lexicon, list[NDArray[Any]]] = WeakKeyDictionary()
+
+    def tables(self, words: Words) -> list[NDArray[Any]]:
+        """Arrays to index with `words.ids`. Row `NO_WORD` is zeros; rows of other words may hold anything."""
+        size = words.lexicon.size
+        arrays = self._by_lexicon.get(words.lexicon, self._empty)
+        if size >= len(arrays[0]):
+            # Rows cost no memory until they are written, so growing far at a time only saves copies.
+            arrays = self._by_lexicon[words.lexicon] = [_grown(rows, 4 * size + 1) for rows in arrays]
+        known, *tables = arrays
+        needed = np.zeros(size, dtype=np.bool_)
+        needed[words.ids] = True
+        new = np.flatnonzero(needed > known[:size])
+        if len(new):
+            for table, rows in zip(tables, self._compute(words.lexicon.spell(new)), strict=True):
+                table[new] = rows
+            known[new] = True
+        return tables
+
+
 class WordCache:
-    """One array row a word, computed the first time that the word is needed."""
+    """`WordTables` with one array."""
 
     def __init__(self, compute: Callable[[pl.Series], NDArray[Any]]) -> None:
-        self._compute = compute
-        self._lexicon: Lexicon | None = None
-        self._no_rows = compute(pl.Series(dtype=pl.String))
-        self._rows = self._no_rows
-        self._known = np.zeros(0, dtype=np.bool_)
+        self._tables = WordTables(lambda words: (compute(words),))
 
     def table(self, words: Words) -> NDArray[Any]:
-        """An array to index with `words.ids`. Rows of other words may hold anything."""
-        if words.lexicon is not self._lexicon:
-            self._lexicon, self._rows, self._known = words.lexicon, self._no_rows, self._known[:0]
-        if words.lexicon.size > len(self._known):
-            capacity = words.lexicon.size * 3 // 2
-            self._rows, self._known = _grown(self._rows, capacity), _grown(self._known, capacity)
-        new = np.unique(words.ids[~self._known[words.ids]])
-        if len(new):
-            self._rows[new] = self._compute(words.lexicon.spell(new))
-            self._known[new] = True
-        return self._rows
+        return self._tables.tables(words)[0]
+
+
+def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Every position of every span, in order."""
+    offsets = _offsets(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
 def _offsets(lengths: NDArray[np.integer]) -> NDArray[np.int64]:

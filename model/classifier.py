@@ -1,0 +1,160 @@
+"""Scores texts: words, then language, then the network."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from .bundle import Bundle, read_bundle
+from .labels import LABELS, Label
+from .language import UNDETERMINED, LanguageDetector, language_of
+from .pieces import Vocabulary, word_weights
+from .runtime import Device, Runtime
+from .shares import word_shares
+from .steps import lay_out, like_lengths
+from .words import Words, WordSplitter, WordTables
+
+_TEXTS_A_BATCH = 8192
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """`score` is P(positive) − P(negative). All but `lang` are None when the language is not supported."""
+
+    lang: str
+    label: Label | None
+    score: float | None
+    probabilities: dict[Label, float] | None
+
+
+@dataclass(frozen=True, slots=True)
+class WordShare:
+    """`word` is `text[start:end]`. The shares of a text's words add up to its score."""
+
+    word: str
+    start: int
+    end: int
+    share: float
+
+
+class Classifier:
+    """The sentiment and language of texts. A text's answer never depends on its batch. Thread-safe."""
+
+    def __init__(
+        self, model: str | Path | Bundle | None = None, *, device: Device = "auto", threads: int = 1
+    ) -> None:
+        bundle = model if isinstance(model, Bundle) else read_bundle(model)
+        manifest = bundle.manifest
+        self._runtime = Runtime(bundle.graph, device, threads)
+        self.device = self._runtime.device
+        self.model_id = bundle.model_id
+        self.languages = tuple(sorted({language_of(tag) for tag in manifest.languages} - {UNDETERMINED}))
+        self._manifest = manifest
+        self._piece_vectors = bundle.vectors
+        self._vocabulary = Vocabulary(bundle.pieces)
+        self._detector = LanguageDetector(manifest.detector, bundle.votes)
+        self._language_of_tag = pl.Series("lang", [language_of(tag) for tag in manifest.detector.tags])
+        self._tag_is_scored = np.isin(manifest.detector.tags, manifest.languages)
+        self._class_columns = [LABELS.index(label) for label in manifest.classes]
+        self._word_tables = WordTables(self._describe)
+        self._splitter = WordSplitter()
+        self._lock = threading.Lock()
+
+    def score(self, texts: Iterable[str]) -> list[Verdict]:
+        return [
+            Verdict(lang, label, score, dict(zip(LABELS, probabilities, strict=True)) if label else None)
+            for lang, label, score, *probabilities in self.score_texts(_series(texts)).iter_rows()
+        ]
+
+    def explain(self, texts: Iterable[str]) -> list[list[WordShare]]:
+        """Each word's share in each text's score. An unscored text has none."""
+        return [self._explain(text) for text in _series(texts)]
+
+    def score_texts(self, texts: pl.Series) -> pl.DataFrame:
+        """`score_words` for any number of texts."""
+        starts = range(0, max(len(texts), 1), _TEXTS_A_BATCH)
+        return pl.concat(
+            self.score_words(self._split(texts.slice(start, _TEXTS_A_BATCH))) for start in starts
+        )
+
+    def score_words(self, words: Words) -> pl.DataFrame:
+        """A row a post: `lang`, `label`, `score` and a column a class, all but `lang` null when unscored."""
+        tags, probabilities = self._judge(words, self._tag_is_scored)
+        scored = self._tag_is_scored[tags]
+        numbers = {"score": _scores(probabilities), **dict(zip(LABELS, probabilities.T, strict=True))}
+        classes = pl.Series(np.where(scored, probabilities.argmax(axis=1), len(LABELS)))
+        return pl.DataFrame(
+            [
+                self._language_of_tag.gather(tags),
+                pl.Series("label", [*LABELS, None], dtype=pl.Enum(LABELS)).gather(classes),
+                *(pl.Series(name, column, nan_to_null=True) for name, column in numbers.items()),
+            ]
+        )
+
+    def probabilities(self, texts: pl.Series) -> NDArray[np.float32]:
+        """The network's answer whatever the language, a column a class: NaN for a text without words."""
+        return self._probabilities(self._split(texts))
+
+    def _probabilities(self, words: Words) -> NDArray[np.float32]:
+        return self._judge(words, np.ones_like(self._tag_is_scored))[1]
+
+    def _judge(
+        self, words: Words, tag_is_scored: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        with self._lock:
+            vectors, votes = self._word_tables.tables(words)
+        lengths = np.minimum(words.lengths, self._manifest.max_words)
+        tags = np.zeros(len(words), dtype=np.int64)
+        probabilities = np.full((len(words), len(LABELS)), np.nan, dtype=np.float32)
+        for batch in like_lengths(lengths, self._runtime.max_cells):
+            forward = lay_out(words, batch, lengths[batch])
+            tags[batch] = self._detector.detect(votes, forward)
+            scored = tag_is_scored[tags[batch]]
+            rows = batch[scored]
+            if len(rows):
+                backward = lay_out(words, rows, lengths[rows], backward=True)
+                forward = forward[-len(backward) :].compress(scored, axis=1)
+                probabilities[rows] = 0
+                probabilities[rows[:, None], self._class_columns] = self._runtime.probabilities(
+                    vectors.take(forward, axis=0), vectors.take(backward, axis=0)
+                )
+        return tags, probabilities
+
+    def _describe(self, words: pl.Series) -> tuple[NDArray[Any], ...]:
+        pieces = self._vocabulary.cut(words)
+        weights = word_weights(pieces.counts) * np.float32(self._manifest.vector_scale)
+        return pieces.sum(self._piece_vectors) * weights[:, None], self._detector.word_votes(pieces)
+
+    def _split(self, texts: pl.Series) -> Words:
+        with self._lock:
+            return self._splitter.split(texts)
+
+    def _explain(self, text: str | None) -> list[WordShare]:
+        words = self._split(pl.Series([text], dtype=pl.String))
+        if text is None or self.score_words(words)["label"][0] is None:
+            return []
+        ids = words.ids[: self._manifest.max_words]
+        post = Words(ids, np.array([0, len(ids)]), words.lexicon)
+        shares = word_shares(post, lambda parts: _scores(self._probabilities(parts)))
+        explained: list[WordShare] = []
+        end = 0
+        for word, share in zip(words.lexicon.spell(ids), shares.tolist(), strict=True):
+            start = text.index(word, end)
+            end = start + len(word)
+            explained.append(WordShare(word, start, end, share))
+        return explained
+
+
+def _scores(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
+    return probabilities[:, LABELS.index("positive")] - probabilities[:, LABELS.index("negative")]
+
+
+def _series(texts: Iterable[str]) -> pl.Series:
+    if isinstance(texts, str):
+        raise TypeError("Give a list of texts, such as [text], not one string.")
+    return pl.Series(list(texts), dtype=pl.String)

@@ -1,0 +1,5 @@
+"""The error that a model raises when it cannot start."""
+
+
+class ModelError(Exception):
+    """The bundle or the device cannot be used. The message is one line, and names the fix."""

@@ -1,0 +1,68 @@
+"""Cuts words into the vocabulary's pieces, and sums a table's rows over each word's pieces."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from .normalisation import normalise
+
+MAX_PIECES = 12
+UNKNOWN_PIECE = 0
+END_OF_WORD_PIECE = 1
+# Piece scores are multiples of a quarter. Up to this many words their running sum is exact in
+# sentencepiece's float32, so a word is cut the same way whatever comes before it.
+_WORDS_A_CALL = 4096
+_MAX_CHARACTERS = 48
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The pieces of some words. Word `i` has `counts[i]` of them, from `ids[starts[i]]` on."""
+
+    ids: NDArray[np.int32]
+    starts: NDArray[np.int64]
+    counts: NDArray[np.int64]
+
+    def sum(self, table: NDArray[np.integer]) -> NDArray[np.int16]:
+        # With the longest words first, the words that have an nth piece are one slice.
+        order = np.argsort(-self.counts.astype(np.int8), kind="stable")
+        starts, counts = self.starts[order], self.counts[order]
+        sums = np.zeros((len(order), table.shape[1]), dtype=np.int16)
+        for rank in range(counts.max(initial=0)):
+            words = np.count_nonzero(counts > rank)
+            sums[:words] += table.take(self.ids[starts[:words] + rank], axis=0)
+        unsorted = np.empty_like(sums)
+        unsorted[order] = sums
+        return unsorted
+
+
+def word_weights(piece_counts: NDArray[np.int64]) -> NDArray[np.float32]:
+    """What scales a word's summed vector, so that long words do not shout."""
+    return 1 / np.sqrt(np.maximum(piece_counts, 1), dtype=np.float32)
+
+
+class Vocabulary:
+    def __init__(self, model: bytes) -> None:
+        import sentencepiece
+
+        library: Any = sentencepiece
+        self._processor = library.SentencePieceProcessor(model_proto=model)
+
+    def __len__(self) -> int:
+        return self._processor.get_piece_size()
+
+    def cut(self, words: pl.Series) -> Pieces:
+        starts = range(0, len(words), _WORDS_A_CALL)
+        parts = [self._encode(words.slice(start, _WORDS_A_CALL)) for start in starts]
+        ids = np.concatenate([np.zeros(0, dtype=np.int32), *parts])
+        ends = np.flatnonzero(ids == END_OF_WORD_PIECE)
+        counts = np.diff(ends, prepend=-1) - 1
+        return Pieces(ids, ends - counts, np.minimum(counts, MAX_PIECES))
+
+    def _encode(self, words: pl.Series) -> NDArray[np.int32]:
+        # One call for many words is four times as fast as one for each.
+        lines = normalise(words.str.head(_MAX_CHARACTERS))
+        return self._processor.encode(" " + lines.replace("\n", "\n ")[:-1], return_type="numpy")
