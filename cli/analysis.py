@@ -153,11 +153,14 @@ def replay(
 def _read_topic(kafka: "KafkaSettings | None", reading: "ReadOptions") -> "Reading":
     if kafka is None:
         raise click.ClickException("give files to replay, or --kafka HOST:PORT")
+    from ..ingest.items import without_reposts
     from ..ingest.kafka.retained import RetainedTopic
+    from ..ingest.sources import Altered
     from .output import Reading
 
-    topic = RetainedTopic(kafka, reposts=reading.reposts)
-    return Reading([topic], lambda: (topic.position_records, topic.size_records))
+    topic = RetainedTopic(kafka)
+    source = topic if reading.reposts else Altered(topic, without_reposts)
+    return Reading([source], lambda: (topic.position_records, topic.size_records))
 
 
 def _print_summary(summary: "Summary", out: Path) -> None:

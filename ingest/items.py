@@ -52,3 +52,7 @@ class Source(Protocol):
     def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
         """Read what follows `cursor`, until the source ends or `stop` is set."""
         ...
+
+
+def without_reposts(items: pl.DataFrame) -> pl.DataFrame:
+    return items.with_columns(pl.col("dropped").fill_null(pl.when("repost").then(pl.lit("repost"))))

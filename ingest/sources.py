@@ -14,7 +14,7 @@ from threading import Event, Thread
 import polars as pl
 
 from .archives import ReadOptions, open_archives
-from .items import Batch, Source, SourceError
+from .items import Batch, Source, SourceError, without_reposts
 from .live import is_live
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def open_sources(specs: Sequence[str], options: ReadOptions) -> list[Source]:
     paths = [spec for spec in specs if not _names_live(spec)]
     return [
         *(open_archives(paths, options) if paths else []),
-        *(source if options.reposts else Altered(source, _without_reposts) for source in live.values()),
+        *(source if options.reposts else Altered(source, without_reposts) for source in live.values()),
     ]
 
 
@@ -81,10 +81,6 @@ def _mastodon_token() -> str | None:
     if not token:
         raise SourceError(f"The file in {TOKEN_VARIABLE}_FILE is empty. Put the token in it.")
     return token
-
-
-def _without_reposts(items: pl.DataFrame) -> pl.DataFrame:
-    return items.with_columns(pl.col("dropped").fill_null(pl.when("repost").then(pl.lit("repost"))))
 
 
 @dataclass(frozen=True)

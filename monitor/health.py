@@ -7,8 +7,7 @@ from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, Gauge, make_wsgi_app
-from prometheus_client.exposition import ThreadingWSGIServer
+from prometheus_client import CollectorRegistry, Gauge, exposition
 
 from .errors import MonitorError
 
@@ -28,7 +27,7 @@ def serve_health(
     Gauge("moodwire_ready", "0 while this process waits for Kafka or Redis.", registry=registry).set_function(
         is_ready
     )
-    metrics: Any = make_wsgi_app(registry)
+    metrics: Any = exposition.make_wsgi_app(registry)
 
     def app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if environ["PATH_INFO"] == "/metrics":
@@ -40,7 +39,7 @@ def serve_health(
 
     for candidate in WORKER_PORTS if port is None else [port]:
         with suppress(OSError):
-            server = make_server(host, candidate, app, ThreadingWSGIServer, _QuietHandler)
+            server = make_server(host, candidate, app, exposition.ThreadingWSGIServer, _QuietHandler)
             Thread(target=server.serve_forever, daemon=True).start()
             return server.server_port
     raise MonitorError(

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -43,7 +44,7 @@ class WorkerMetrics:
     def __init__(self, *, device: str, model: str, topics_are_broken: Callable[[], bool]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        own = {"namespace": "moodwire_worker", "registry": registry}
+        own: dict[str, Any] = {"namespace": "moodwire_worker", "registry": registry}
         Info("runtime", "The device that the model really runs on.", **own).info(
             {"device": device, "model": model}
         )
@@ -80,7 +81,11 @@ class WorkerMetrics:
 class SourceMetrics:
     def __init__(self, sources: Sequence[Source]) -> None:
         self.registry = CollectorRegistry()
-        own = {"namespace": "moodwire_source", "labelnames": ["source"], "registry": self.registry}
+        own: dict[str, Any] = {
+            "namespace": "moodwire_source",
+            "labelnames": ["source"],
+            "registry": self.registry,
+        }
         self._names = {source.key: source.name if is_live(source) else "files" for source in sources}
         self._items = Counter("items", "Items read and, if they are posts, acknowledged by Kafka.", **own)
         self._last = Gauge("last_item_timestamp_seconds", "When the last item came, or reading began.", **own)

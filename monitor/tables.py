@@ -51,7 +51,10 @@ def points(cells: pl.DataFrame, rows: pl.DataFrame, starts_s: pl.Series) -> dict
     grid = rows.join(starts_s.to_frame("start_s"), how="cross", maintain_order="left_right")
     series = moods(cells, grid).group_by(rows.columns).agg(pl.all())
     found = {name: Points(*columns) for name, *columns in series.iter_rows()}
-    return {name: found.get(name) or Points(*([] for _ in series.columns[1:])) for name in rows.to_series()}
+    return {
+        name: found.get(name) or Points(**series.clear().drop(rows.columns).to_dict(as_series=False))
+        for name in rows.to_series()
+    }
 
 
 def series(name: str, cells: pl.DataFrame, starts_s: pl.Series, every_s: int) -> Series:

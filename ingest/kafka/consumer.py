@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
-from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from kafka import ConsumerRebalanceListener, KafkaConsumer, errors
+from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from .. import wire
 from ..progress import Gap, GapReason, Move, Progress
@@ -33,12 +34,12 @@ class Fetched:
 
 
 def open_consumer(settings: KafkaSettings, **config: Any) -> Any:
+    config["auto_offset_reset"] = "none"  # An offset that is out of range is an error, never skipped.
     with settings.failures():
         return KafkaConsumer(
             **settings.client_config(),
             **config,
             enable_auto_commit=False,
-            auto_offset_reset="none",
             isolation_level="read_committed",
             fetch_max_bytes=1 << 20,
             metrics_enabled=False,

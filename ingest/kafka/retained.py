@@ -6,7 +6,7 @@ from contextlib import closing
 from threading import Event
 from typing import Any
 
-from kafka import TopicPartition
+from kafka.structs import TopicPartition
 
 from ..items import Batch, SourceError
 from .consumer import POLL_MS, decode_records, open_consumer

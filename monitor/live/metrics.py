@@ -93,7 +93,11 @@ def _freshness(snapshot: Snapshot) -> Iterator[Metric]:
             (snapshot.counted_since_s() or 0) * 1000,
         ),
         ("last_post", "When a post was last counted.", state.last_counted_ms),
-        ("model_since", "When the model in use took over.", state.models and state.models[-1].since_ms),
+        (
+            "model_since",
+            "When the model in use took over.",
+            state.models[-1].since_ms if state.models else None,
+        ),
     ):
         if time_ms:
             yield GaugeMetricFamily(f"moodwire_{name}_timestamp_seconds", about, time_ms / 1000)

@@ -15,7 +15,8 @@ from ..pipeline import HAS_ID, Pipeline, drop, place
 
 PART_ITEMS = 8000
 
-_SERIAL = pl.col("serial")
+_ROW_BITS = 32
+_SERIAL = pl.col("serial")  # An item's part, then its row in the low bits.
 
 
 class Spool:
@@ -23,7 +24,7 @@ class Spool:
         self._folder, self._make_pipeline, self._now_ms = folder, make_pipeline, now_ms
         self._threads = threading.local()
         self._parts = 0
-        self._duplicates = pl.Series(dtype=pl.Int64)
+        self._duplicates = np.zeros(0, np.int64)
 
     def fill(self, batches: Iterable[pl.DataFrame]) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -37,15 +38,14 @@ class Spool:
                     pending.popleft().result()
         for future in pending:
             future.result()
-        self._duplicates = self._find_duplicates()
+        self._duplicates = self._find_duplicates().to_numpy()
 
     def parts(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """Placed items and their matches. `time_ms` is null for a post that has no place in time."""
         for part in range(self._parts):
             items = pl.read_ipc(self._file(part, "items"))
-            if len(items):
-                ends = self._duplicates.search_sorted([items["serial"][0], items["serial"][-1] + 1])
-                items = drop(items, _SERIAL.is_in(self._duplicates[ends[0] : ends[1]].implode()), "duplicate")
+            first, last = np.searchsorted(self._duplicates, [part << _ROW_BITS, (part + 1) << _ROW_BITS])
+            items = drop(items, _SERIAL.is_in(pl.Series(self._duplicates[first:last]).implode()), "duplicate")
             yield items, pl.read_ipc(self._file(part, "matches"))
 
     def _in_parts(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -72,7 +72,7 @@ class Spool:
         items.with_columns(
             pl.when(pl.int_range(pl.len(), dtype=pl.UInt32).is_in(matches["row"].implode())).then("text"),
             pl.when(has_arrival | ~(pl.col("undated") | pl.col("future"))).then("time_ms"),
-            serial=pl.int_range(pl.len()) + (part << 32),
+            serial=pl.int_range(pl.len()) + (part << _ROW_BITS),
             content=pl.struct("text", "repost", "author", "url").hash(),
         ).drop("detail").write_ipc(self._file(part, "items"), compression="lz4")
         matches.write_ipc(self._file(part, "matches"))

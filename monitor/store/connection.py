@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import NoPermissionError
 from redis.retry import Retry
 
 from ..errors import MonitorError
@@ -43,7 +44,7 @@ class Connection:
             ) from None
         self._scripts = {
             script.name.removesuffix(".lua"): self._client.register_script(script.read_text("utf-8"))
-            for script in files(__package__).iterdir()
+            for script in files("moodwire.monitor.store").iterdir()
             if script.name.endswith(".lua")
         }
 
@@ -51,7 +52,7 @@ class Connection:
     def client(self) -> Generator[Any]:
         try:
             yield self._client
-        except (redis.AuthenticationError, redis.exceptions.NoPermissionError):
+        except (redis.AuthenticationError, NoPermissionError):
             raise MonitorError(
                 f"Redis at {self.address} refused the login or a command: check the user and its rights, "
                 "and set MOODWIRE_REDIS_PASSWORD or MOODWIRE_REDIS_PASSWORD_FILE"

@@ -19,7 +19,12 @@ from ..store.connection import StoreUnavailable
 from .api import api_router
 from .page import page_router
 
-_STATUS = {BadRange: 400, UnknownTopic: 404, StoreUnavailable: 503, MonitorError: 503}
+_STATUS: dict[type[Exception], int] = {
+    BadRange: 400,
+    UnknownTopic: 404,
+    StoreUnavailable: 503,
+    MonitorError: 503,
+}
 
 
 def make_app(view: LiveView) -> FastAPI:
