@@ -1,0 +1,49 @@
+import time
+
+import requests
+
+from support.servers import wait_until
+from support.streams import make_posts, write_lines
+
+
+def test_the_demo_flags_and_explains_its_outage(moodwire):
+    demo = moodwire.start("demo", "--no-open", "--port", 0)
+
+    def open_shifts():
+        shifts = [shift for shift in demo.json("/api/summary")["shifts"] if shift["end"] is None]
+        assert sorted((shift["topic"], shift["kind"]) for shift in shifts) == [
+            ("zorvex", "fall"),
+            ("zorvex", "surge"),
+        ]
+        return shifts
+
+    for shift in wait_until(open_shifts):
+        assert {"outage", "down", "login", "сбой"} & set(" ".join(shift["words"]).split())
+        assert shift["examples"]
+    overview = demo.json("/api/overview")
+    assert overview["synthetic"]
+    assert {"en", "ru", "kk"} <= demo.json("/api/windows")["topics"]["zorvex"]["1h"]["languages"].keys()
+    assert 'moodwire_shift_open{topic="zorvex",kind="fall"} 1' in demo.get("/metrics").text
+    assert "/api/summary" in demo.json("/api/openapi.json")["paths"]
+    assert demo.get("/api/series", topic="nothing").status_code == 404
+    assert (
+        requests.get(f"{demo.url}/api/summary", headers={"Host": "other.example"}, timeout=30).status_code
+        == 400
+    )
+    assert demo.stop() == 0
+
+
+def test_watch_killed_midway_goes_on_from_its_cursor(moodwire, tmp_path):
+    now_s = int(time.time())
+    posts = write_lines(tmp_path / "posts.jsonl", make_posts(30_000, start_s=now_s - 100, end_s=now_s))
+    first = moodwire.start("watch", posts, "--speed", 20, "--port", 0)
+    wait_until(lambda: first.json("/api/summary")["counted"])
+    assert "another moodwire is using" in moodwire.run("watch", posts, "--port", 0, exit_code=1).stderr
+    first.kill()
+
+    for _ in range(2):  # It takes over the Redis that was left running, then starts one from the files.
+        again = moodwire.start("watch", posts, "--speed", 20, "--port", 0)
+        again.wait_for_log("the sources have ended")
+        summary = again.json("/api/summary")
+        assert (summary["read"], summary["topics"]["all"]) == (30_000, moodwire.tally_of_score(posts))
+        assert again.stop() == 0
