@@ -10,7 +10,7 @@ from .options import option
 
 Result = TypeVar("Result")
 
-_OPTIONS = {
+_OPTIONS: dict[str, Callable[[Any], Any]] = {
     "text_field": option("--text-field", metavar="NAME", help="The column or key with the text, if unusual."),
     "time_field": option("--time-field", metavar="NAME", help="The column or key with the time, or 'none'."),
     "id_field": option("--id-field", metavar="NAME", help="The column or key with the id, or 'none'."),

@@ -2,7 +2,7 @@
 
 import secrets
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -45,7 +45,7 @@ def _files(name: str) -> list[str]:
 
 
 @contextmanager
-def _named_errors(name: str) -> Iterator[None]:
+def _named_errors(name: str) -> Generator[None]:
     try:
         yield
     except OSError as error:
@@ -63,6 +63,7 @@ class Archive:
         self.position_bytes = 0
         self._path = None if path == STANDARD_INPUT else Path(path)
         self._options = options
+        self._tell: Callable[[], int] = int
         if self._path:
             with _named_errors(path):
                 size_bytes = self._path.stat().st_size
@@ -126,14 +127,15 @@ class Archive:
         return getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
 
     @contextmanager
-    def members(self, stop: Event) -> Iterator[Iterator[Member]]:
+    def members(self, stop: Event) -> Generator[Iterator[Member]]:
         """The plain files inside. An error raised in the block is given this archive's name."""
         with _named_errors(self.name):
             if self.size_bytes is None:
                 yield unpack(Member(self.name, self._counted(pipe_chunks(self._open, stop))))
             else:
-                with self._open() as self._file:
-                    yield unpack(file_member(self.name, self._file))
+                with self._open() as file:
+                    self._tell = file.tell
+                    yield unpack(file_member(self.name, file))
 
     def _counted(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
@@ -147,10 +149,7 @@ class Archive:
             for member in members:
                 try:
                     for frame in self._member_frames(member):
-                        if self.size_bytes is not None:
-                            self.position_bytes = min(
-                                max(self.position_bytes, self._file.tell()), self.size_bytes
-                            )
+                        self.position_bytes = max(self.position_bytes, self._tell())
                         yield frame
                 except SourceError as error:
                     errors.append(f"{member.name}: {error}")

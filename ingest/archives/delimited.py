@@ -1,6 +1,7 @@
 """CSV and its kin, as rows. A stray quote spoils its own row and no other."""
 
 import csv
+from _csv import Dialect
 from collections.abc import Iterable, Iterator
 
 from ..formats.lines import MAX_LINE_BYTES
@@ -14,28 +15,30 @@ MAX_QUOTED_LINES = 2_000
 csv.field_size_limit(MAX_LINE_BYTES + 2)
 
 
-def split_rows(line_runs: Iterable[list[str]], delimiter: str) -> Iterator[list[Row]]:
+def split_rows(
+    line_runs: Iterable[list[str]], delimiter: str, *, spaced: bool = False
+) -> Iterator[list[Row]]:
+    """`spaced` says that a space follows each delimiter, as in `1, "a, b"`."""
+    dialect = csv.reader([], delimiter=delimiter, skipinitialspace=spaced, strict=True).dialect
     waiting: list[str] = []
     unended = False
     for lines in line_runs:
-        rows, waiting = _rows(waiting + lines, delimiter, more=True)
+        rows, waiting = _rows(waiting + lines, dialect, more=True)
         unended = isinstance(lines, Unended)
         yield rows
     # A quote is still open. It was a stray one if the file ends properly, or if even rows follow it.
-    rows, _ = _rows(waiting, delimiter, more=False)
+    rows, _ = _rows(waiting, dialect, more=False)
     if rows and unended and (len(rows) == 1 or len({len(row) for row in rows if row}) > 1):
         raise cut_off("it ends inside a quoted cell")
     yield rows
 
 
-def _rows(lines: list[str], delimiter: str, *, more: bool) -> tuple[list[Row], list[str]]:
+def _rows(lines: list[str], dialect: Dialect, *, more: bool) -> tuple[list[Row], list[str]]:
     """The rows, and the lines of a last row whose quoted cell may close in the lines to come."""
     rows: list[Row] = []
     start = 0
     while start < len(lines):
-        reader = csv.reader(
-            (lines[at] + "\n" for at in range(start, len(lines))), delimiter=delimiter, strict=True
-        )
+        reader = csv.reader((lines[at] + "\n" for at in range(start, len(lines))), dialect)
         used = 0
         try:
             for row in reader:
@@ -46,7 +49,7 @@ def _rows(lines: list[str], delimiter: str, *, more: bool) -> tuple[list[Row], l
             start += used
             if more and "end of data" in str(error) and len(lines) - start < MAX_QUOTED_LINES:
                 return rows, lines[start:]
-            rows.append(_loose_row(lines[start], delimiter))
+            rows.append(_loose_row(lines[start], dialect.delimiter))
             start += 1
     return rows, []
 

@@ -12,7 +12,7 @@ from .streams import cut_off
 MAX_VALUE_CHARS = 8 * 1024 * 1024
 
 _decode = json.JSONDecoder(strict=False).raw_decode
-_NEXT = re.compile(r"[^\s,;]")
+_NEXT = re.compile(r"[^\s,;`]")
 # Some versions of Telegram Desktop wrote `\x0C`, and a `document_id` with no quotes.
 _TELEGRAM_SLIP = re.compile(
     r'\\\\|\\x(?=[0-9a-fA-F]{2})|"document_id": *(?=[^\s"\d])(?!null\b)[^\n]*?(?=,?\n)'

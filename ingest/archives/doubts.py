@@ -31,7 +31,8 @@ def _with_date_order(
 ) -> Iterator[tuple[pl.DataFrame, DateOrder | None]]:
     """Holds 03/04/2024 back until a date such as 13/04/2024 shows how this file writes them."""
     if given:
-        yield from ((draft, given) for draft in drafts)
+        for draft in drafts:
+            yield draft, given
         return
     orders: set[DateOrder | None] = {"dmy", "mdy", "ymd"}
     held: list[pl.DataFrame] = []
@@ -53,7 +54,8 @@ def _with_date_order(
         ]
         held.append(draft)
         if not doubtful:
-            yield from ((each, min(orders, key=str) if any_seen else None) for each in held)
+            for each in held:
+                yield each, min(orders, key=str) if any_seen else None
             held = []
         elif sum(each.estimated_size() for each in held) > MAX_UNSETTLED_BYTES:
             break

@@ -72,7 +72,7 @@ def _text_lines(runs: Iterator[list[str]]) -> Iterator[pl.DataFrame]:
 
 def _table(table: Table, fields: Fields) -> Iterator[pl.DataFrame]:
     if problem := missing_fields(table.names, fields):
-        raise SourceError(f"{problem}; with no header, give numbers, such as --text-field 2")
+        raise SourceError(f"{problem}; with no header, give a column's number, or 'none' for one post a line")
     found = find_fields(table.names, fields)
     cleaned = [pl.col(part).str.strip_chars().replace("", None) for part in found if part != "text"]
     steps = [pl.when(pl.col("problem").is_not_null()).then(pl.lit("malformed")).alias("dropped")]

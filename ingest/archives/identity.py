@@ -12,6 +12,9 @@ _FINGERPRINT_ITEMS = 3
 _TWITTER_EPOCH_MS = 1_288_834_974_657
 _DAY_MS = 86_400_000
 
+# A post's source as people know it, for showing and for matching: without the `#content` that a bare id adds.
+SOURCE_NAME = pl.col("source").str.replace(r"#[0-9a-f]{8}$", "")
+
 
 def identified(frames: Iterator[pl.DataFrame], *, is_table: bool, salt: str) -> Iterator[pl.DataFrame]:
     """A post with no id gets `file-position-content`. A bare id keeps its value and gets `source#content`.
@@ -30,7 +33,7 @@ def identified(frames: Iterator[pl.DataFrame], *, is_table: bool, salt: str) -> 
         pl.when(is_bare & is_tweet)
         .then(pl.lit(twitter.SOURCE))
         .when(is_bare)
-        .then(source.fill_null("file").str.replace(r"#[0-9a-f]{8}$", "") + "#" + content)
+        .then(SOURCE_NAME.fill_null("file") + "#" + content)
         .otherwise(source)
     )
     fingerprint, passed = None, 0

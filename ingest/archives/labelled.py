@@ -6,7 +6,7 @@ from threading import Event
 import msgspec
 import polars as pl
 
-from ..formats.lines import BAD_JSON
+from ..formats.lines import BAD_JSON, parse_line
 from ..items import SourceError
 from .archive import open_archives
 from .layouts import JsonDocument, JsonLines, Layout, layouts
@@ -56,7 +56,7 @@ def _table_frames(table: Table) -> Iterator[pl.DataFrame]:
 
 def _parse(line: bytes, number: int) -> object:
     try:
-        return msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"))
+        return parse_line(line)
     except BAD_JSON as error:
         raise SourceError(f"line {number:,} is not JSON in UTF-8 ({error}): mend or remove it") from None
 

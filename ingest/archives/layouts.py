@@ -27,6 +27,7 @@ _BOMS = {
 _XML = re.compile(r"\s*<(?:\?xml|rss\b|feed\b|rdf:RDF|!--)")
 _HTML = re.compile(r"\s*<(?:!doctype html|html\b)", re.IGNORECASE)
 _SCRIPT = re.compile(r"\s*(?:window\.YTD\.(\w+)\.part\d+|Grailbird\.data\.(tweets)_\w+)\s*=")
+_COMMENTS = re.compile(r"(?:\s*(?://|#|```).*\n){1,20}")
 _X_POSTS = ("tweet", "tweets", "community_tweet", "deleted_tweet", "deleted_tweets")
 _OBJECT = re.compile(r'\s*\{\s*(?:["}]|\Z)')
 _ARRAY = re.compile(r'\s*\[\s*(?:\[\s*)*(?:\{\s*["}]|"[^\n]*"\s*[,\]]|\{?\s*\Z|\]\s*\Z)')
@@ -56,10 +57,14 @@ class TextLines:
 
 Layout = JsonLines | JsonDocument | Feed | TextLines | Table
 
+
 # Sentiment140 is ISO-8859-1 by definition, but holds UTF-8 too, and is often saved again as that.
-codecs.register_error(
-    "sentiment140", lambda error: (error.object[error.start : error.end].decode("latin-1"), error.end)
-)
+def _as_latin1(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("latin-1"), error.end
+
+
+codecs.register_error("sentiment140", _as_latin1)
 
 
 def layouts(member: Member, options: ReadOptions) -> Iterator[Layout]:
@@ -86,24 +91,23 @@ def _text_layout(member: Member, head: bytes, options: ReadOptions) -> Layout:
         raise SourceError("this is a web page, not posts: export them as JSON or CSV")
     if _XML.match(start):
         return Feed(decoded(member.chunks, declared or feed_encoding(head, options.encoding)))
-    if script := _SCRIPT.match(start):
-        if (kind := script[1] or script[2]) not in _X_POSTS:
-            raise SourceError(
-                f"this part of an X export holds '{kind}', not posts: give its tweets.js or its zip"
-            )
-        pieces = decoded(member.chunks, encoding)
-        return JsonDocument(Document(chain([next(pieces).partition("=")[2]], pieces)).runs())
-    if _is_json_lines(start):
+    if (script := _SCRIPT.match(start)) and (kind := script[1] or script[2]) not in _X_POSTS:
+        raise SourceError(f"this part of an X export holds '{kind}', not posts: give tweets.js or the zip")
+    preamble = (script or _COMMENTS.match(start) or [""])[0]
+    body = start[len(preamble) :]
+    if not script and _is_json_lines(body):
         as_is = codecs.lookup(encoding).name.startswith("utf-8")  # Then a bad byte spoils one line only.
         chunks = member.chunks if as_is else (piece.encode() for piece in decoded(member.chunks, encoding))
         return JsonLines(line_runs(chunks, b"\n"))
-    if _OBJECT.match(start) or _ARRAY.match(start):
-        return JsonDocument(Document(decoded(member.chunks, encoding)).runs())
+    if script or _OBJECT.match(body) or _ARRAY.match(body):
+        pieces = decoded(member.chunks, encoding)
+        opening = next(pieces)[len(preamble.replace("\r\n", "\n")) :]
+        return JsonDocument(Document(chain([opening], pieces)).runs())
     if start.count("\0", 0, 4096) > 2 + min(len(start), 4096) // 20:
         raise SourceError("this is not text or a known format; if it is UTF-16, say --encoding utf-16-le")
     errors = "sentiment140" if not options.encoding and SENTIMENT140.search(start, 0, 1000) else "strict"
     runs = line_runs(decoded(member.chunks, encoding, errors), "\n")
-    first = next(runs, [])
+    first: list[str] = next(runs, list[str]())
     table = text_table(first, runs, options.fields, named_as_table=bool(_TABLE_NAME.search(member.name)))
     return table or TextLines(chain([first], runs))
 

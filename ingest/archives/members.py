@@ -3,7 +3,7 @@
 import io
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -96,7 +96,7 @@ class Workbook(Member):
 
 
 @contextmanager
-def on_disk(member: Member) -> Iterator[IO[bytes]]:
+def on_disk(member: Member) -> Generator[IO[bytes]]:
     """The content as a file to seek in, for the formats that are read from their end."""
     if member.file:
         member.file.seek(0)

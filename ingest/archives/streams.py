@@ -15,7 +15,7 @@ from ..formats.lines import MAX_LINE_BYTES
 from ..items import SourceError
 
 CHUNK_BYTES = 1024 * 1024
-_PIPE_BYTES = 64 * 1024
+_PIECE_BYTES = 64 * 1024
 _PIPE_WAIT_S = 0.1
 
 Piece = TypeVar("Piece")
@@ -31,12 +31,12 @@ def file_chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 def pipe_chunks(open_pipe: Callable[[], IO[bytes]], stop: Event) -> Iterator[bytes]:
     """All that has arrived, as soon as there is any. A thread does the waiting, so that `stop` is heard."""
-    arrived: Queue[bytes | OSError] = Queue(CHUNK_BYTES // _PIPE_BYTES)
+    arrived: Queue[bytes | OSError] = Queue(CHUNK_BYTES // _PIECE_BYTES)
 
     def pump() -> None:
         try:
             pipe = open_pipe()
-            while piece := pipe.read(_PIPE_BYTES):
+            while piece := pipe.read(_PIECE_BYTES):
                 arrived.put(piece)
             arrived.put(b"")
         except OSError as error:
@@ -145,7 +145,7 @@ def decompressor(head: bytes) -> Callable[[IO[bytes]], io.BufferedIOBase] | None
 def unpacked_chunks(file: io.BufferedIOBase) -> Iterator[bytes]:
     def pieces() -> Iterator[bytes]:
         try:
-            yield from iter(partial(file.read1, CHUNK_BYTES), b"")
+            yield from iter(partial(file.read1, _PIECE_BYTES), b"")
         except (SourceError, Stopped):
             raise
         except Exception as error:  # Each codec has errors of its own, with no base in common.
@@ -185,9 +185,9 @@ class Unended(list[AnyStr]):
 
 def line_runs(pieces: Iterable[AnyStr], newline: AnyStr) -> Iterator[list[AnyStr]]:
     """The lines that each piece completes. A line past the limit is cut just past it, to be refused."""
-    rest = newline[:0]
+    rest: Any = newline[:0]
     for piece in pieces:
-        lines = piece.split(newline)
+        lines: list[Any] = piece.split(newline)
         lines[0] = (rest + lines[0])[: MAX_LINE_BYTES + 1] if len(rest) <= MAX_LINE_BYTES else rest
         rest = lines.pop()
         if lines:

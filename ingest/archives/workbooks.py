@@ -8,6 +8,7 @@ from typing import IO
 from ..formats.fields import Fields, find_fields
 from ..items import SourceError
 from .delimited import Row
+from .headers import SAMPLE_ROWS
 from .members import Member, on_disk
 from .tables import RUN_ROWS, Table, with_header
 
@@ -29,7 +30,7 @@ def workbook_tables(member: Member, fields: Fields) -> Iterator[Table]:
                     continue
                 runs = _sheet_runs(content.iter_rows())
                 head = next(runs)
-                table = with_header(head[:200], fields, chain([head], runs))
+                table = with_header(head[:SAMPLE_ROWS], fields, chain([head], runs))
                 first = first or table
                 if "text" in find_fields(table.names, fields):
                     any_text = True

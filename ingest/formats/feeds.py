@@ -17,8 +17,10 @@ from .posts import NOT_A_POST, Drop, Item, Post, to_frame
 SOURCE = "feed"
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
-# Real feeds hold bare ampersands and HTML's entities. Escaping them also means that no entity is ever expanded.
-_LOOSE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)")
+# Real feeds hold bare ampersands and HTML's entities, which XML forbids. They pass the parser as a code point
+# that no text may hold, so no entity that a feed declares is ever expanded either.
+_LOOSE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#0*(?:38|60|62)|#x0*(?:26|3[cCeE]));)")
+_AMPERSAND = "\ufdd0"
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _REDDIT_FOOTER = re.compile(r"\s*submitted by /u/\S+(?: to r/\S+)?\s+\[link\] \[comments\]$")
 _PASSWORD_PROMPT = "Protected Comments: Please enter your password"
@@ -59,7 +61,7 @@ def read_feed(pieces: Iterable[str]) -> Iterator[list[Item]]:
     try:
         for piece in pieces:
             parser.feed(
-                _CONTROL.sub(" ", _LOOSE_AMPERSAND.sub("&amp;", piece if started else piece.lstrip()))
+                _CONTROL.sub(" ", _LOOSE_AMPERSAND.sub(_AMPERSAND, piece if started else piece.lstrip()))
             )
             started = started or bool(piece.strip())
             for event, element in cast(Iterator[tuple[str, Element]], parser.read_events()):
@@ -84,7 +86,16 @@ def _name(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
+def _restore_ampersands(entry: Element) -> None:
+    for each in entry.iter():
+        each.text = each.text and each.text.replace(_AMPERSAND, "&")
+        each.tail = each.tail and each.tail.replace(_AMPERSAND, "&")
+        if href := each.get("href"):
+            each.set("href", href.replace(_AMPERSAND, "&"))
+
+
 def _entry(entry: Element) -> Item:
+    _restore_ampersands(entry)
     children = [child for child in entry if not child.tag.startswith(_MEDIA)]
     by_name = {_name(child): child for child in reversed(children)}
 

@@ -29,7 +29,7 @@ def flat_reader(keys: Sequence[str], fields: Fields) -> Callable[[Record], Item]
     def read(record: Record) -> Item:
         text, created_at, hour = record[text_key], record.get(time_key), record.get(hour_key)
         if text is not None and type(text) is not str:
-            return Drop("malformed", f"`{text_key[:40]}` is not a string")
+            return Drop("empty") if text != text else Drop("malformed", f"`{text_key[:40]}` is not a string")
         if created_at is not None and type(created_at) is not str:
             created_at = str(_unwrap(created_at))
         if type(hour) is str and created_at and ":" not in created_at and _TIME_OF_DAY.match(hour):
@@ -55,7 +55,7 @@ def delete_notice(record: Record) -> Drop:
 
 
 def rows_of_columns(record: Record) -> list[Record]:
-    """The rows of a table that pandas saved by column, as it does by default, or split. Else none."""
+    """The rows of a table that pandas saved by column (its default) or split. Else none."""
     try:
         if "columns" in record and "data" in record:
             names, rows = msgspec.convert(
@@ -66,7 +66,7 @@ def rows_of_columns(record: Record) -> list[Record]:
     except msgspec.ValidationError:
         return []
     return [
-        {name: cells.get(row) for name, cells in columns.items()} for row in next(iter(columns.values()), {})
+        {name: cells.get(row) for name, cells in columns.items()} for row in next(iter(columns.values()), ())
     ]
 
 
@@ -87,6 +87,8 @@ def _unwrap(value: object) -> object:
 
 
 def _id(value: object) -> str:
+    if value != value:  # NaN, which pandas writes for a missing id.
+        return ""
     if isinstance(value, float) and value.is_integer() and abs(value) < _LARGEST_EXACT_FLOAT:
         return str(int(value))
     if type(value) not in (str, int):

@@ -1,5 +1,6 @@
 """Lines of JSON, as items."""
 
+import json
 from collections.abc import Sequence
 
 import msgspec
@@ -43,11 +44,18 @@ def _read_line(line: bytes, fields: Fields) -> list[Item]:
     if len(line) > MAX_LINE_BYTES:
         return [Drop("too_large", f"the line is over {MAX_LINE_BYTES:,} bytes")]
     try:
-        record = msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"))
+        return read_record(parse_line(line), fields)
     except UnicodeDecodeError:
         return [Drop("malformed", "the text is not UTF-8")]
     except RecursionError:
         return [Drop("malformed", "the JSON is nested too deeply")]
     except BAD_JSON as error:
-        return [Drop("malformed", str(error))] if line.strip() else []
-    return read_record(record, fields)
+        return [Drop("malformed", f"not JSON: {getattr(error, 'msg', error)}")] if line.strip() else []
+
+
+def parse_line(line: bytes) -> object:
+    try:
+        return msgspec.json.decode(line)
+    except msgspec.DecodeError:
+        # What scripts write though JSON forbids it: NaN, half of a surrogate pair, a BOM, a comma at the end.
+        return json.loads(line.decode("utf-8-sig").rstrip().removesuffix(","))

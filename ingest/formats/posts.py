@@ -68,10 +68,10 @@ def to_draft(items: Sequence[Item]) -> pl.DataFrame:
 
     def of_drops(name: str) -> pl.Series:
         column = pl.Series(name, dtype=DRAFT_SCHEMA[name]).clear(len(items))
-        values = (
-            pl.Series([getattr(drop, name) for drop in drops.values()], dtype=column.dtype) if drops else None
-        )
-        return column if values is None else column.scatter(list(drops), values)
+        values = [getattr(drop, name) for drop in drops.values()]
+        if drops:
+            column.scatter(list(drops), _strings(name, values) if column.dtype == pl.String else values)
+        return column
 
     return pl.DataFrame(
         [

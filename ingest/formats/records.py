@@ -144,9 +144,9 @@ def _read_inner(record: Record, fields: Fields, depth: int) -> list[Item]:
         spread_out = spread(record)
         if (item := _shape(tuple(spread_out), fields).read_flat(spread_out)).dropped is None:
             return [item]
-    if _any_known(items := _read_each(rows_of_columns(record), fields, depth)):
-        return items
-    items = []
+    if _any_known(rows := _read_each(rows_of_columns(record), fields, depth)):
+        return rows
+    items: list[Item] = []
     for key, value in record.items():
         if key not in CONTEXT_KEYS and key != "text" and isinstance(value, list | dict):
             inner = cast(list[object], value) if isinstance(value, list) else [cast(object, value)]
