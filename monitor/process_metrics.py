@@ -78,6 +78,13 @@ class WorkerMetrics:
         self._ages.observe(fetched.items.select((time.time() - dated_ms / 1000).clip(0)).to_series())
 
 
+def _label(source: Source) -> str:
+    """Pipes stand apart from files, because only a pipe's silence is a stall."""
+    if is_live(source):
+        return source.name
+    return "pipe" if source.key.startswith("pipe:") else "files"
+
+
 class SourceMetrics:
     def __init__(self, sources: Sequence[Source]) -> None:
         self.registry = CollectorRegistry()
@@ -86,7 +93,7 @@ class SourceMetrics:
             "labelnames": ["source"],
             "registry": self.registry,
         }
-        self._names = {source.key: source.name if is_live(source) else "files" for source in sources}
+        self._names = {source.key: _label(source) for source in sources}
         self._items = Counter("items", "Items read and, if they are posts, acknowledged by Kafka.", **own)
         self._last = Gauge("last_item_timestamp_seconds", "When the last item came, or reading began.", **own)
         for name in self._names.values():
