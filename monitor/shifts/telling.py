@@ -19,6 +19,8 @@ _LEAST_EVIDENCE = 7.0
 _COPY_WORDS = 8
 _TERMS_A_STORY = 2
 _MOST_CANDIDATES = 400
+# Stop words that a phrase may start with, since it would mean the opposite without them.
+_NEGATIONS = ["no", "not", "non", "não", "ne", "pas", "kein", "tak", "не", "нет", "لا"]
 # Stand-ins that count as letters, so that "co-founder" and "1.7bn" stay whole.
 _HYPHEN, _POINT = "\u203f", "\u2040"
 _SPACE_IN_UNSPACED = re.compile(r"(?<=[\u3040-\u30ff\u3400-\u9fff]) (?=[\u3040-\u30ff\u3400-\u9fff])")
@@ -107,21 +109,27 @@ def _score(terms: pl.DataFrame, posts_during: int, posts_before: int) -> pl.Data
 
 def _candidates(terms: pl.DataFrame, posts_before: int) -> list[_Term]:
     term, lift, words = pl.col("term"), pl.col("lift"), pl.col("words")
-    letters, usual_share = term.str.len_chars(), pl.col("usual") / posts_before
-    filler = terms.filter(letters <= 4, usual_share >= 0.01, lift < 2.5)["term"].implode()
-    vague = (
-        ((letters <= 5) & (usual_share >= 0.005) & (lift < 6))
-        | ((letters <= 4) & (usual_share >= 0.005) & (lift < 15))
-        | ((letters <= 3) & (usual_share >= 0.03))
-        | term.str.contains(r"^(\w|\d\d|[\d\W]*\u2040\d+)$")
-    )
+
+    def everyday(letters: int, share: float, unless_lift: float) -> pl.Expr:
+        return (
+            (term.str.len_chars() <= letters)
+            & (pl.col("usual") >= share * posts_before)
+            & (lift < unless_lift)
+        )
+
+    stop_words = terms.filter(everyday(2, 0.01, 30) | everyday(3, 0.01, 6) | everyday(4, 0.01, 2.5))[
+        "term"
+    ].implode()
+    fragment = term.str.contains(r"^(\w|\d\d|\d+\u2040\d+|\w{1,3}'\w{1,2})$")
     ranked = (
         terms.filter(lift >= _LEAST_LIFT, pl.col("evidence") >= _LEAST_EVIDENCE)
-        .filter(~words.list.first().is_in(filler), ~words.list.last().is_in(filler))
+        .filter(~words.list.last().is_in(stop_words))
+        .filter(~words.list.first().is_in(stop_words) | words.list.first().is_in(_NEGATIONS))
         .sort("evidence", term, descending=[True, False])
         .head(_MOST_CANDIDATES)
     )
-    rows = ranked.select(words, "posts", vague).iter_rows()
+    vague = fragment | term.is_in(_NEGATIONS) | everyday(5, 0.005, 6) | everyday(4, 0.005, 15)
+    rows = ranked.select(words, "posts", vague=vague).iter_rows()
     return [_Term(spelling, frozenset(posts), is_vague) for spelling, posts, is_vague in rows]
 
 
@@ -143,11 +151,10 @@ def _choose(candidates: list[_Term], limit: int) -> list[_Term]:
 
 def _grown(seed: _Term, candidates: list[_Term], chosen: list[_Term]) -> _Term:
     """A phrase that accounts for much of a term's use: "phone booths" says more than "phone"."""
-    least_posts = len(seed.posts) * 0.3
     phrases = (
         term
         for term in candidates
-        if len(term.posts) >= least_posts
+        if len(term.posts) >= len(seed.posts) * 0.3
         and set(seed.words) <= set(term.words)
         and not _repeats(term, chosen)
     )

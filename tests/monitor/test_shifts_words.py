@@ -36,11 +36,11 @@ def test_the_most_telling_come_first():
     assert telling_words(during, posts(1000), limit=1) == ["outage"]
 
 
-def test_russian_endings_do_not_repeat_a_word():
+def test_russian_endings_do_not_repeat_a_word_and_a_negation_stays():
     filler = ["и", "в", "не", "на", "что", "это"]
     during = posts(150, "ошибка", "ошибку", "ошибки", "не работает", filler=filler)
     words = telling_words(during, posts(1000, filler=filler))
-    assert sorted(word[:5] for word in words) == ["ошибк", "работ"]
+    assert sorted(word[:5] for word in words) == ["не ра", "ошибк"]
 
 
 def test_unspaced_scripts_are_joined_again():
