@@ -157,10 +157,8 @@ def peak(posts_file: Path) -> None:
     """In a process of its own, so that the peak is the reader's alone."""
     posts = count_posts(posts_file)
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    peak_mb = int(status["VmHWM"].split()[0]) / 1024
-    print(
-        f"{posts_file.name}: {posts_file.stat().st_size / 1e6:,.0f} MB, {posts:,} posts, peak {peak_mb:,.0f} MB"
-    )
+    size_mb, peak_mb = posts_file.stat().st_size / 1e6, int(status["VmHWM"].split()[0]) * 1024 / 1e6
+    print(f"{posts_file.name}: {size_mb:,.0f} MB, {posts:,} posts, peak {peak_mb:,.0f} MB")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import csv
 from _csv import Dialect
 from collections.abc import Iterable, Iterator
+from itertools import repeat
+from operator import add
 
 from ..formats.lines import MAX_LINE_BYTES
 from .streams import Unended, cut_off
@@ -38,7 +40,7 @@ def _rows(lines: list[str], dialect: Dialect, *, more: bool) -> tuple[list[Row],
     rows: list[Row] = []
     start = 0
     while start < len(lines):
-        reader = csv.reader((lines[at] + "\n" for at in range(start, len(lines))), dialect)
+        reader = csv.reader(map(add, map(lines.__getitem__, range(start, len(lines))), repeat("\n")), dialect)
         used = 0
         try:
             for row in reader:

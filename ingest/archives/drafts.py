@@ -77,7 +77,7 @@ def _table(table: Table, fields: Fields) -> Iterator[pl.DataFrame]:
     cleaned = [pl.col(part).str.strip_chars().replace("", None) for part in found if part != "text"]
     steps = [pl.when(pl.col("problem").is_not_null()).then(pl.lit("malformed")).alias("dropped")]
     if "repost" in found:
-        steps.append(pl.col("repost").str.to_lowercase().is_in(YES))
+        steps.append(pl.col("repost").str.contains(YES.pattern))
     if "created_at" in found and "time_of_day" in found:
         day, hour = pl.col("created_at"), pl.col("time_of_day")
         # A spreadsheet may show a date as its midnight.
@@ -86,7 +86,14 @@ def _table(table: Table, fields: Fields) -> Iterator[pl.DataFrame]:
             joined.str.count_matches(":") == hour.str.count_matches(":")
         )
         steps.append(pl.when(apart).then(joined).otherwise(day).alias("created_at"))
-    for frame in table.read(found):
+    for number, frame in enumerate(table.read(found)):
+        if (
+            number == 0
+            and not fields.text
+            and frame["text"].str.contains(r"^[0-9.,]+$").sum() == len(frame) > 1
+        ):
+            name = table.names[found["text"]]
+            raise SourceError(f"the column '{name}' holds numbers: name the text's column with --text-field")
         frame = frame.with_columns(cleaned).with_columns(*steps, _without_html(frame["text"]))
         yield _fill(frame.rename({"row": "place", "problem": "detail"}))
 

@@ -46,6 +46,8 @@ def _table_frames(table: Table) -> Iterator[pl.DataFrame]:
     names: dict[str, int] = {}
     for at, name in enumerate(table.names):
         names[name if name and name not in names else f"column {at + 1}"] = at
+    if not names:
+        return
     for frame in table.read({str(at): at for at in names.values()}):
         for row, problem in frame.drop_nulls("problem").select("row", "problem").iter_rows():
             raise SourceError(

@@ -18,6 +18,7 @@ MAX_SPOOLED_BYTES = 8 * 1024**3
 X_TWEETS = re.compile(
     r"(?:.*_)?(?:tweets?|community-tweet|deleted-tweets?)(?:-part\d+)?\.js|(?:.*_)?\d{4}_\d\d\.js"
 )
+_X_EXPORT = re.compile(r"(.*/)?data/(?:manifest|account|js/tweet_index)\.js")
 _NO_POSTS = re.compile(
     r"(?:^|/)(?:\.[^/]+|__MACOSX)(?:/|$)|(?:^|/)(?:~\$[^/]*|(?:readme|licen[sc]e)(?:\.\w+)?|thumbs\.db|desktop\.ini|_SUCCESS)$"
     r"|\.(?:jpe?g|png|gif|web[pm]|svg|ico|heic|mp[34]|m4a|mov|ogg|wav|tgs|pdf|docx?|pptx?|html?|css|md|py|ipynb|crc)$",
@@ -40,7 +41,7 @@ def with_posts(names: Sequence[str]) -> list[str]:
     """Of the relative paths in a folder or zip, those that may hold posts, in order."""
     paths = {name: PurePosixPath(name) for name in sorted(names)}
     # An X export also holds private messages and device tokens: of its folder, only the tweets are opened.
-    x_exports = {_x_export(path) for path in paths.values() if X_TWEETS.fullmatch(path.name)}
+    x_exports = {PurePosixPath(found[1] or ".") for name in names if (found := _X_EXPORT.fullmatch(name))}
     attachments = {
         path.parent / folder
         for path in paths.values()
@@ -56,12 +57,6 @@ def with_posts(names: Sequence[str]) -> list[str]:
         return x_exports.isdisjoint(path.parents)
 
     return [name for name, path in paths.items() if wanted(path)]
-
-
-def _x_export(tweets: PurePosixPath) -> PurePosixPath | None:
-    """The export's own folder, which is the one that holds `data`."""
-    in_data = re.fullmatch(r"(.*?)/?\bdata(?:/js/tweets)?", str(tweets.parent))
-    return PurePosixPath(in_data[1]) if in_data else None
 
 
 def file_member(name: str, file: IO[bytes]) -> Member:

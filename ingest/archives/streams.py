@@ -36,9 +36,10 @@ def pipe_chunks(open_pipe: Callable[[], IO[bytes]], stop: Event) -> Iterator[byt
     def pump() -> None:
         try:
             pipe = open_pipe()
-            while piece := pipe.read(_PIECE_BYTES):
+            while not stop.is_set() and (piece := pipe.read(_PIECE_BYTES)):
                 arrived.put(piece)
-            arrived.put(b"")
+            if not stop.is_set():
+                arrived.put(b"")
         except OSError as error:
             arrived.put(error)
 

@@ -35,9 +35,9 @@ def text_table(
         return None
     delimiter, rows = split_sample(first, fields)
     lines = chain([first], runs)
-    if usual_width(rows) == len(_SENTIMENT140_NAMES) and SENTIMENT140.match(next(filter(None, first))):
-        return _table(_SENTIMENT140_NAMES, 0, split_rows(lines, delimiter))
     named = named_header(rows, fields)
+    if named is None and SENTIMENT140.search("\n".join(first[:10])):
+        return _table(_SENTIMENT140_NAMES, 0, split_rows(lines, delimiter))
     if named is not None and len(rows[named]) == 1:
         # One column has no delimiter, so its commas are text.
         is_header = named_as_table or not any(map(any, rows[:named]))
@@ -69,20 +69,23 @@ def _table(header: Row, skip: int, runs: Iterator[list[Row]]) -> Table:
         passed = 0
         for run in runs:
             first = max(0, skip - passed)
-            # Joined exports repeat their header.
-            kept = [
-                at for at, row in enumerate(run) if at >= first and row != header and "".join(row).strip()
-            ]
-            rows = [run[at] for at in kept]
+            rows = run[first:]
             problems: list[str | None] = [None] * len(rows)
             for at in [at for at, row in enumerate(rows) if len(row) != width]:
                 row = rows[at]
-                if len(row) < least or any(row[width:]):
+                if "".join(row).strip() and (len(row) < least or any(row[width:])):
                     problems[at], row = f"{len(row)} cells under a header of {width}", []
                 rows[at] = row + [""] * (width - len(row))
             columns = [pl.Series(name, [row[at] for row in rows], pl.String) for name, at in wanted.items()]
-            numbers = pl.Series("row", kept, pl.Int64) + passed + 1
-            yield pl.DataFrame([*columns, numbers, pl.Series("problem", problems, pl.String)])
+            frame = pl.DataFrame([*columns, pl.Series("problem", problems, pl.String)])
+            # Blank rows are no items, nor is the header, which joined exports repeat.
+            name, position = next(iter(wanted.items()))
+            suspects = (frame[name].str.contains(r"^\s*$") | (frame[name] == header[position])).arg_true()
+            no_items = [
+                at for at in suspects if rows[at] == header or not (problems[at] or "".join(rows[at]).strip())
+            ]
+            frame = frame.with_row_index("row", passed + first + 1)
+            yield frame.filter(~pl.int_range(pl.len()).is_in(no_items)) if no_items else frame
             passed += len(run)
 
     return Table(names, read)

@@ -25,7 +25,7 @@ def workbook_tables(member: Member, fields: Fields) -> Iterator[Table]:
         try:
             book = CalamineWorkbook.from_filelike(file)
             for sheet in (each for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible):
-                content = book.get_sheet_by_name(sheet.name)
+                content = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 if not content.height:
                     continue
                 runs = _sheet_runs(content.iter_rows())

@@ -28,7 +28,7 @@ _MEDIA = "{http://search.yahoo.com/mrss/}"
 
 
 def items_from_feed(document: bytes) -> pl.DataFrame:
-    """A feed's entries. If it breaks off, a `malformed` item follows them; if it is no feed, `SourceError`."""
+    """A feed's entries. A `malformed` item marks where it breaks off. Raises if it is no feed."""
     items: list[Item] = []
     try:
         for entries in read_feed([document.decode(feed_encoding(document), errors="replace")]):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 NO_FIELD = "none"
 FIELDS_PROBLEM = "among the fields"
-YES = frozenset({"true", "t", "yes", "y", "1", "1.0", "да", "истина", "иә"})
+# What a repost column holds for a repost: a yes, or the id of the original.
+YES = re.compile(r"(?i)^(?:true|t|yes|y|1|1\.0|да|истина|иә|[0-9]{10,})$")
 
 # Best first, and spelled as `simplify` leaves them.
 _USUAL = {
@@ -22,9 +23,9 @@ _USUAL = {
     "time_of_day": "time время уақыты",
     "id": "idstr tweetid statusid commentid reviewid messageid id postid uuid guid",
     "source": "source platform источник",
-    "author": "author username screenname userscreenname authorname user автор",
+    "author": "author authorusername username screenname userscreenname authorname user автор",
     "url": "url permalink tweeturl posturl link ссылка",
-    "repost": "repost isrepost isretweet retweet репост",
+    "repost": "repost isrepost isretweet retweet referencedtweetsretweetedid retweetedstatusid репост",
 }
 _USUAL_NAMES = {part: names.split() for part, names in _USUAL.items()}
 

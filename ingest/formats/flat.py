@@ -43,7 +43,7 @@ def flat_reader(keys: Sequence[str], fields: Fields) -> Callable[[Record], Item]
             source if type(source) is str else None,
             author if author is None or type(author) is str else _handle(author),
             url if type(url) is str else None,
-            repost is not None and str(repost).lower() in YES,
+            repost is not None and bool(YES.match(str(repost))),
         )
 
     return read

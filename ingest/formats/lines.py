@@ -1,15 +1,18 @@
 """Lines of JSON, as items."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, cast
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from .fields import USUAL_FIELDS, Fields
+from .fields import USUAL_FIELDS, Fields, find_fields
+from .flat import Record
 from .posts import Drop, Item, Post
-from .records import read_record
+from .records import is_plain, read_record
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 
@@ -17,40 +20,70 @@ MAX_LINE_BYTES = 16 * 1024 * 1024
 BAD_JSON = (msgspec.DecodeError, ValueError, RecursionError)
 
 _decode_post = msgspec.json.Decoder(Post).decode
+_POST_FIELDS = {field.name: field.type for field in msgspec.structs.fields(Post)}
 
 
 def read_lines(lines: Sequence[bytes], fields: Fields = USUAL_FIELDS) -> tuple[list[Item], NDArray[np.intp]]:
     """The items, and the line that each came from. A blank line gives none."""
     items: list[Item] = []
     counts = np.ones(len(lines), dtype=np.intp)
-    # Straight into a `Post` is only a quicker way to the same item, so it is skipped while it keeps failing.
-    misses = 0 if fields == USUAL_FIELDS else len(lines) + 64
+    # Decoding straight into a post is only a quicker way to the same item. It follows the keys that repeat.
+    shortcut = _decode_post if fields == USUAL_FIELDS else None
+    last_keys = None
     for number, line in enumerate(lines):
-        if misses < 64:
+        if shortcut and len(line) <= MAX_LINE_BYTES:
             try:
-                items.append(_decode_post(line))
-                misses = 0
+                items.append(shortcut(line))
                 continue
             except BAD_JSON:
-                misses += 1
-        found = _read_line(line, fields)
+                pass
+        found, keys = _read_line(line, fields)
+        if keys and keys == last_keys:
+            shortcut = _shortcut(keys, fields)
+        last_keys = keys
         items += found
         if len(found) != 1:
             counts[number] = len(found)
     return items, np.repeat(np.arange(len(lines)), counts)
 
 
-def _read_line(line: bytes, fields: Fields) -> list[Item]:
-    if len(line) > MAX_LINE_BYTES:
-        return [Drop("too_large", f"the line is over {MAX_LINE_BYTES:,} bytes")]
+@lru_cache(maxsize=256)
+def _shortcut(keys: tuple[str, ...], fields: Fields) -> Callable[[bytes], Post] | None:
+    """A decoder that takes only objects with these keys, if they are plain posts."""
+    if fields == USUAL_FIELDS and _POST_FIELDS.keys() >= set(keys):
+        return _decode_post
+    parts = {position: part for part, position in find_fields(keys, fields).items()}
+    if not is_plain(keys, fields) or "time_of_day" in parts.values():
+        return None
+    names = [parts.get(position, f"other_{position}") for position in range(len(keys))]
     try:
-        return read_record(parse_line(line), fields)
+        layout = msgspec.defstruct(
+            "RenamedPost",
+            [(name, _POST_FIELDS.get(name, Any)) for name in names],
+            namespace=dict.fromkeys({"dropped", *_POST_FIELDS} - set(names)),
+            rename=dict(zip(names, keys, strict=True)),
+            forbid_unknown_fields=True,
+        )
+        return msgspec.json.Decoder(cast(type[Post], layout)).decode
+    except ValueError:  # A key with a quote or a control character.
+        return None
+
+
+def _read_line(line: bytes, fields: Fields) -> tuple[list[Item], tuple[str, ...] | None]:
+    """The items, and the keys if the line is an object."""
+    if len(line) > MAX_LINE_BYTES:
+        return [Drop("too_large", f"the line is over {MAX_LINE_BYTES:,} bytes")], None
+    try:
+        record = parse_line(line)
     except UnicodeDecodeError:
-        return [Drop("malformed", "the text is not UTF-8")]
+        problem = "the text is not UTF-8"
     except RecursionError:
-        return [Drop("malformed", "the JSON is nested too deeply")]
+        problem = "the JSON is nested too deeply"
     except BAD_JSON as error:
-        return [Drop("malformed", f"not JSON: {getattr(error, 'msg', error)}")] if line.strip() else []
+        problem = f"not JSON: {getattr(error, 'msg', error)}"
+    else:
+        return read_record(record, fields), tuple(cast(Record, record)) if type(record) is dict else None
+    return [Drop("malformed", problem)] if line.strip() else [], None
 
 
 def parse_line(line: bytes) -> object:

@@ -92,18 +92,18 @@ def to_draft(items: Sequence[Item]) -> pl.DataFrame:
 def _strings(name: str, values: Sequence[str | float | None]) -> pl.Series:
     try:
         return pl.Series(name, values, dtype=pl.String)
-    except (TypeError, UnicodeEncodeError):
-        # Numbers, or half of a surrogate pair, which is what cutting a post inside an emoji leaves.
-        mended = [None if value is None else str(value).encode(errors="ignore").decode() for value in values]
-        return pl.Series(name, mended, dtype=pl.String)
+    except TypeError:
+        return _strings(name, [None if value is None else str(value) for value in values])
+    except UnicodeEncodeError:  # Half of a surrogate pair is what cutting a post inside an emoji leaves.
+        return _strings(name, [each and str(each).encode(errors="ignore").decode() for each in values])
 
 
 def _rules() -> list[pl.Expr]:
-    text, written, dropped = pl.col("text"), pl.col("created_at"), pl.col("dropped")
+    text, written, dropped = pl.col("text"), pl.when("unreadable").then("created_at"), pl.col("dropped")
     longest_field = pl.max_horizontal(pl.col("id", "source", "author", "url").str.len_bytes())
     too_large = (text.str.len_bytes() > MAX_TEXT_BYTES) | (longest_field > MAX_FIELD_BYTES)
     limits = f"the text is over {MAX_TEXT_BYTES:,} bytes, or another field is over {MAX_FIELD_BYTES:,}"
-    empty = text.str.strip_chars().is_in(["", "[deleted]", "[removed]"]).fill_null(True)
+    empty = text.str.contains(r"^\s*(?:\[deleted\]|\[removed\])?\s*$").fill_null(True)
     return [
         pl.when(too_large)
         .then(pl.lit("too_large"))

@@ -100,6 +100,12 @@ def _shape(keys: tuple[str, ...], fields: Fields) -> _Shape:
     return _Shape(formats, read_flat, "message" in keys and not {"data", "items", "results"}.isdisjoint(keys))
 
 
+def is_plain(keys: tuple[str, ...], fields: Fields) -> bool:
+    """Whether a record with these keys is a post with no format, whatever their values."""
+    shape = _shape(keys, fields)
+    return not (shape.formats or shape.may_wrap or "deletes" in keys or missing_fields(keys, fields))
+
+
 def items_from_records(records: Iterable[object]) -> pl.DataFrame:
     """The items of parsed JSON values, at least one for each. Never raises on a bad record."""
     return to_frame([item for record in records for item in read_record(record)])

@@ -44,7 +44,7 @@ def parse_times(written: pl.Series, clock: Clock) -> tuple[pl.Series, pl.Series]
     times_ms = pl.Series(dtype=pl.Int64).clear(len(written))
     unread = written.is_not_null()
     # Quickest first, and each on what is left, so that one odd value does not slow the others.
-    for parse in (_iso_utc, _unix, _iso, _spelled):
+    for parse in (_iso_utc, _iso_local, _unix, _iso, _spelled):
         if not unread.any():
             break
         rows = unread.arg_true()
@@ -58,11 +58,20 @@ def parse_times(written: pl.Series, clock: Clock) -> tuple[pl.Series, pl.Series]
 
 
 def _strptime(written: pl.Series, layout: str) -> pl.Series:
-    return written.str.to_datetime(layout, time_unit="ms", strict=False, cache=False).to_physical()
+    # Failing is slower than parsing, and `%Y` alone would take the 24 of 24-03-04 for a year.
+    column = pl.col(written.name)
+    likely = pl.when(column.str.contains(r"^[0-9]{4}-")).then(column)
+    times = likely.str.to_datetime(layout, time_unit="ms", strict=False, cache=False)
+    return written.to_frame().select(times.to_physical()).to_series()
 
 
 def _iso_utc(written: pl.Series, clock: Clock) -> pl.Series:
     return _strptime(written, "%Y-%m-%dT%H:%M:%S%.3fZ")
+
+
+def _iso_local(written: pl.Series, clock: Clock) -> pl.Series:
+    wall_ms = _strptime(written.str.replace("T", " ", literal=True), "%Y-%m-%d %H:%M:%S")
+    return pl.select(_from_zone(pl.lit(wall_ms), clock)).to_series() if wall_ms.count() else wall_ms
 
 
 def _iso(written: pl.Series, clock: Clock) -> pl.Series:

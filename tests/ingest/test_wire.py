@@ -110,8 +110,9 @@ wire_posts = st.fixed_dictionaries(
         "repost": st.none() | st.booleans(),
     },
 )
-KEYS = "text id id_str created_at data includes tweet delete status user did time_us kind commit record uri content"
-KEYS += " account event payload created_utc body title snippet type messages deletes columns $type reblog 0"
+KEYS = "text id id_str created_at data includes tweet delete status user did time_us kind commit record"
+KEYS += " uri content account event payload created_utc body title"
+KEYS += " snippet type messages deletes columns $type reblog 0"
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
     lambda inner: (
@@ -135,6 +136,20 @@ def test_encoding_and_decoding_give_the_same_posts(records):
 @given(st.lists(wire_posts, max_size=8))
 def test_the_quick_path_agrees_with_the_general_one(records):
     quick = decode([json.dumps(record).encode() for record in records])
+    assert quick.drop("record", "raw").equals(items_from_records(records))
+
+
+cells = (
+    st.none() | st.booleans() | st.integers() | st.sampled_from(["a", "true", "2024-03-14", "18:30", 1.5, []])
+)
+
+
+@seeded
+@given(st.sets(st.sampled_from(["Date", "time", "post_id", "user", "is_retweet", "likes", 'a"b'])), st.data())
+def test_the_quick_path_agrees_for_records_under_other_names(keys, data):
+    record = st.fixed_dictionaries({"Body": st.just("hi") | cells, **dict.fromkeys(sorted(keys), cells)})
+    records = data.draw(st.lists(record, min_size=4, max_size=8))
+    quick = decode([json.dumps(each).encode() for each in records])
     assert quick.drop("record", "raw").equals(items_from_records(records))
 
 

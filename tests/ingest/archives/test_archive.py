@@ -120,6 +120,7 @@ X_EXPORT = {
         "note_tweet", [{"noteTweet": {"createdAt": "2024-03-14T18:30:01.000Z", "core": {"text": LONG}}}]
     ),
     "data/direct-messages.js": x_script("direct_messages", [{"text": "private"}]),
+    "data/manifest.js": "window.__THAR_CONFIG = {}",
     "assets/licences.txt": "not a post",
 }
 

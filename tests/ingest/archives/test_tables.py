@@ -97,6 +97,10 @@ def test_unusual_names_are_listed_with_the_options_that_choose_them(content, sav
     assert "--time-field 'day'" in read_until_error(saved(content), text_field="words", time_field="day")[1]
 
 
+def test_a_count_of_comments_is_not_taken_for_their_text(saved):
+    assert "--text-field" in read_until_error(saved("headline,comments\na,3\nb,12\n"))[1]
+
+
 def test_nested_keys_and_columns_with_no_header_can_be_named(saved):
     assert texts(read_items(saved('{"a": {"b": "hi"}}\n'), text_field="a.b")) == ["hi"]
     assert texts(read_items(saved("4,one\n0,two\n"), text_field="2")) == ["one", "two"]
@@ -179,8 +183,8 @@ def test_reposts_are_marked_and_can_be_left_out(saved):
 
 
 def test_read_table_keeps_every_column_as_written_and_refuses_a_broken_row(saved):
-    table = read_table(str(saved("Labels\n\nphrase;label;row\na &amp; b;007;\n")), ReadOptions())
-    assert table.to_dicts() == [{"phrase": "a &amp; b", "label": "007", "row": None}]
+    table = read_table(str(saved("Labels\n\nphrase;label;row\na<br>b;007;\n", "labels.csv")), ReadOptions())
+    assert table.to_dicts() == [{"phrase": "a<br>b", "label": "007", "row": None}]
     with pytest.raises(SourceError, match="row 3 has 3 cells"):
         read_table(str(saved("text,label\na,1\nb,c,2\nd,3\n")), ReadOptions())
 

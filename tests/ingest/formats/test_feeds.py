@@ -18,7 +18,8 @@ ATOM = b"""<feed xmlns="http://www.w3.org/2005/Atom">
 <entry><id>t3_a</id><title>Title</title><link href="https://www.reddit.com/r/x/a"/><author><name>/u/ann</name></author>
 <updated>2025-01-01T00:00:00Z</updated><published>2024-03-14T18:30:00Z</published><content type="html">
 &lt;p&gt;Body&lt;/p&gt; submitted by &lt;a&gt; /u/ann &lt;/a&gt;&lt;br/&gt;[link] [comments]</content></entry>
-<entry><id>urn:b</id><content type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml"><p>a</p><p>b &amp; c</p></div></content></entry>
+<entry><id>urn:b</id><content type="xhtml">
+<div xmlns="http://www.w3.org/1999/xhtml"><p>a</p><p>b &amp; c</p></div></content></entry>
 <entry><id>urn:c</id><summary>x &lt;y&gt; z</summary></entry></feed>"""
 
 
@@ -54,7 +55,7 @@ def test_what_is_no_feed_is_refused(document):
 
 
 def test_entities_are_never_expanded():
-    document = b'<!DOCTYPE rss [<!ENTITY big "boom">]><rss><channel><item><title>&big;</title></item></channel></rss>'
+    document = b'<!DOCTYPE rss [<!ENTITY big "boom">]><rss><item><title>&big;</title></item></rss>'
     assert texts(items_from_feed(document)) == ["&big;"]
 
 

@@ -38,6 +38,7 @@ def test_the_usual_spellings_give_one_time(written):
         *(
             "03/04/2024",
             "24-03-04",
+            "24-03-04 10:00:00",
             "yesterday",
             "2 weeks ago",
             "March 2024",
