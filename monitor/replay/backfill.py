@@ -17,6 +17,8 @@ from .timeline import Timeline
 STEP_S = 5 * MINUTE_S
 # Live series have another job, and the alerts look only at that.
 JOB = pl.lit("moodwire-replay").alias("job")
+# Prometheus 2 still sees a sample that is exactly five minutes old, and would show it for an empty window.
+JUST_BEFORE = pl.format("{}.999", pl.col("time_s") - 1).alias("time_s")
 
 
 def write_openmetrics(
@@ -40,8 +42,9 @@ def write_openmetrics(
         for kind in ("fall", "rise", "surge")
     )
     with file.open("w", encoding="utf-8", newline="\n") as stream:
-        stream.writelines(window_metrics(with_names(by_topic, topics), with_names(by_language, topics)))
-        stream.writelines(shift_metrics(sizes))
+        named = (with_names(rows, topics).with_columns(JUST_BEFORE) for rows in (by_topic, by_language))
+        stream.writelines(window_metrics(*named))
+        stream.writelines(shift_metrics(sizes.with_columns(JUST_BEFORE)))
         stream.write("# EOF\n")
 
 
