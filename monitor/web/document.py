@@ -11,6 +11,7 @@ from string import Template
 
 _STATIC = Path(__file__).parent / "static"
 _IMPORT = re.compile(r'^import [^;]+ from "\./([\w.-]+)";\n', re.MULTILINE)
+_MAP_STYLE_ID = re.compile(rb'getElementById\("([0-9a-f]{64})"\)')
 
 
 @dataclass(frozen=True)
@@ -24,28 +25,40 @@ def plotly_file() -> Path:
     return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
 
 
-def document(*, data: str, plotly: str, script_source: str, connect_source: str) -> Document:
-    """`data` is a report's JSON or `null`, and `plotly` a script element that `script_source` allows."""
+def live_document(plotly_url: str) -> Document:
+    return _document("null", f'<script async src="{plotly_url}"></script>', "'self'", connect_source="'self'")
+
+
+def report_document(report_json: str) -> Document:
+    plotly = plotly_file().read_text(encoding="utf-8")
+    # With no "<" in it, no post can end the element that holds the data.
+    data = report_json.replace("<", r"\u003c")
+    return _document(data, f"<script>{plotly}</script>", _hash_source(plotly), connect_source="'none'")
+
+
+def _document(data: str, plotly_element: str, plotly_source: str, *, connect_source: str) -> Document:
     script = _joined_modules()
     style = "".join(file.read_text(encoding="utf-8") for file in sorted(_STATIC.glob("*.css")))
     policy = (
-        f"default-src 'none'; script-src {hash_source(script)} {script_source}; "
+        f"default-src 'none'; script-src {_hash_source(script)} {plotly_source}; "
         # plotly fills an empty style element of its own through the CSS object model.
-        f"style-src {hash_source(style)} {hash_source('')}; "
+        f"style-src {_hash_source(style)} {_hash_source('')}; "
         f"connect-src {connect_source}; img-src data:; base-uri 'none'; form-action 'none'"
     )
+    # plotly adds a style sheet for maps, which the policy would refuse, unless its id is taken.
+    map_style_ids = _MAP_STYLE_ID.findall(plotly_file().read_bytes())
     html = Template((_STATIC / "index.html").read_text(encoding="utf-8")).substitute(
         policy=policy,
         style=style,
-        # With no "<" in it, no post can end the element that holds the data.
-        data=data.replace("<", r"\u003c"),
+        taken_ids="".join(f'<template id="{id_.decode()}"></template>' for id_ in map_style_ids),
+        data=data,
         script=script,
-        plotly=plotly,
+        plotly=plotly_element,
     )
     return Document(html, policy)
 
 
-def hash_source(text: str) -> str:
+def _hash_source(text: str) -> str:
     """What allows an inline element with exactly this text in a Content-Security-Policy."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 

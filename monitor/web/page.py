@@ -5,18 +5,13 @@ from importlib.metadata import version
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
-from .document import document, plotly_file
+from .document import live_document, plotly_file
 
 
 def page_router() -> APIRouter:
     router = APIRouter(include_in_schema=False)
     plotly_name = f"plotly-{version('plotly')}.min.js"
-    page = document(
-        data="null",
-        plotly=f'<script async src="{plotly_name}"></script>',
-        script_source="'self'",
-        connect_source="'self'",
-    )
+    page = live_document(plotly_name)
 
     @router.get("/")
     def index() -> Response:

@@ -5,15 +5,8 @@ from pathlib import Path
 import msgspec
 
 from ..views import Report
-from .document import document, hash_source, plotly_file
+from .document import report_document
 
 
 def write_report(file: Path, report: Report) -> None:
-    plotly = plotly_file().read_text(encoding="utf-8")
-    page = document(
-        data=msgspec.json.encode(report).decode(),
-        plotly=f"<script>{plotly}</script>",
-        script_source=hash_source(plotly),
-        connect_source="'none'",
-    )
-    file.write_text(page.html, encoding="utf-8")
+    file.write_text(report_document(msgspec.json.encode(report).decode()).html, encoding="utf-8")

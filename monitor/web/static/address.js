@@ -3,6 +3,8 @@
 import { h } from "./dom.js";
 import { isoTime, seconds } from "./source.js";
 
+const LATEST_S = 1e10; // The API's limit.
+
 export const viewQuery = () => new URLSearchParams(location.search);
 
 /** The current view's address with some parameters changed. Null removes one, and a list repeats it. */
@@ -26,7 +28,7 @@ export const spanParameter = (span) => `${isoTime(span.start_s)}_${isoTime(span.
 
 export function spanFrom(parameter) {
   const [start_s, end_s] = (parameter ?? "").split("_").map(seconds);
-  return start_s < end_s ? { start_s, end_s } : null;
+  return start_s >= 0 && start_s < end_s && end_s <= LATEST_S ? { start_s, end_s } : null;
 }
 
 export const viewLink = (selector, href, ...children) => h(selector, { href, "data-view": "" }, children);

@@ -48,7 +48,7 @@ async function redraw() {
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
   }
-  await screen.draw?.();
+  screen.draw?.();
 }
 
 /** When the server fails, what is on the screen stays, under a notice. */

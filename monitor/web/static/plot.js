@@ -1,11 +1,11 @@
 // The chart as plotly's traces and layout. plotly reads markup in labels, so it is given no user's text.
 
-import { CLASS_NAMES } from "./figures.js";
+import { CLASS_NAMES, netText } from "./figures.js";
 import { report, seconds } from "./source.js";
 import { timeTicks } from "./time.js";
 
-export const PLOT_MARGIN_PX = { l: 44, r: 8, t: 4, b: 28 };
-const PANELS = { net: [0.37, 1], posts: [0, 0.27] };
+export const PLOT_MARGIN_PX = { l: 46, r: 8, t: 4, b: 28 };
+const PANELS = { net: [0.4, 1], posts: [0, 0.27] };
 const TICK_SPACING_PX = 80;
 
 /** Lines differ in dash as well as in colour. */
@@ -96,16 +96,21 @@ function marks({ stories, status, topic, axis }) {
     shapes.push({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line });
     label(x, "Model changed", "right", 0.95);
   }
-  const title = { text: "Posts", xref: "paper", x: 0, xanchor: "left", yref: "paper", y: PANELS.posts[1] };
-  const font = { size: 13, weight: 600, color: cssColour("ink") };
-  annotations.push({ ...title, yanchor: "bottom", xshift: -PLOT_MARGIN_PX.l - 2, yshift: 6, showarrow: false, font });
   return { shapes, annotations };
+}
+
+/** Whole quarters on both sides of zero: the scale holds still, and noise stays small. */
+function netScale(lines) {
+  const ends = lines.flatMap((line) => line.buckets.flatMap((b) => [b.net_low ?? 0, b.net ?? 0, b.net_high ?? 0]));
+  const low = Math.floor(4 * Math.min(-0.25, ...ends)) / 4;
+  const high = Math.ceil(4 * Math.max(0.25, ...ends)) / 4;
+  const tickvals = [-1, -0.75, -0.5, -0.25, 0, 0.25, 0.5, 0.75, 1].filter((net) => high - low <= 1.25 || net % 0.5 === 0);
+  return { range: [low - 0.03, high + 0.03], tickvals, ticktext: tickvals.map(netText) };
 }
 
 export function plotFigure(chart, width, height) {
   const { axis, lines } = chart;
   const grid = { gridcolor: cssColour("grid"), zerolinecolor: cssColour("border"), ticklabelstandoff: 6 };
-  const net = { range: [-1.04, 1.04], tickvals: [-1, -0.5, 0, 0.5, 1], ticktext: ["−1", "−0.5", "0", "+0.5", "+1"] };
   const most = Math.max(4, ...lines.flatMap((line) => line.buckets.map((bucket) => bucket.posts)));
   return {
     data: [...lines.flatMap(netTraces), ...volumeTraces(chart), { yaxis: "y2" }],
@@ -119,7 +124,7 @@ export function plotFigure(chart, width, height) {
         ...{ ticks: "outside", ticklen: 4, tickcolor: cssColour("border"), tickangle: 0 },
         ...timeTicks(axis, width / TICK_SPACING_PX),
       },
-      yaxis: { ...grid, ...net, domain: PANELS.net, zerolinecolor: cssColour("neutral-fill") },
+      yaxis: { ...grid, ...netScale(lines), domain: PANELS.net, zerolinecolor: cssColour("neutral-fill") },
       yaxis2: { ...grid, domain: PANELS.posts, range: [0, 1.05 * most], nticks: 4, tickformat: "~s" },
       ...marks(chart),
     },

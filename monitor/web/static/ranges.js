@@ -35,7 +35,7 @@ export function storyRange(story, status) {
   if (story.isOpen && !report) return presetFor(Math.max(3 * length_s, HOUR_S));
   const margin_s = Math.max(length_s, leastSpan_s(story.topic), 15 * MINUTE_S);
   const end_s = Math.min(story.end_s + margin_s, seconds(status.now));
-  return spanParameter({ start_s: story.start_s - margin_s, end_s });
+  return spanParameter({ start_s: Math.max(0, story.start_s - margin_s), end_s });
 }
 
 function defaultRange(topic, stories, status) {

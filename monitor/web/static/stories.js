@@ -29,7 +29,9 @@ export function storiesOf({ shifts, status }) {
 
 function storyOf(shifts) {
   const [{ topic, kind, start }] = shifts;
-  const examples = new Map(shifts.flatMap((shift) => shift.examples).map((post) => [post.text, post]));
+  // Posts that begin alike would tell the reader nothing new.
+  const opening = (post) => post.text.toLowerCase().replace(/\P{L}/gu, "").slice(0, 24);
+  const examples = new Map(shifts.flatMap((shift) => shift.examples).map((post) => [opening(post), post]));
   return {
     id: `${kind}-${start}-${topic}`,
     topic,

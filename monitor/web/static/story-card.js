@@ -33,7 +33,7 @@ function changeFigure(shift, story) {
   const [name, text, remark] =
     shift.kind === "surge"
       ? [`Posts ${unit}`, (rate) => roughText(rate * hours), `${roughText(shift.size)}× the usual`]
-      : ["Net sentiment", netText, `${netText(shift.size)} over ${postsText(shift.posts)}`];
+      : ["Net sentiment", netText, `across ${postsText(shift.posts)}`];
   const before = [h("span.before", {}, text(shift.baseline)), h("span.arrow", {}, " → ")];
   return h(
     "div",
@@ -48,16 +48,19 @@ function changeFigure(shift, story) {
 export function storyCard(story, status, sketch) {
   const words = story.words.slice(0, STORY_WORDS).map((word) => h("li", { dir: "auto" }, word));
   const posts = story.examples.slice(0, STORY_POSTS).map((post) => postItem(post, withWords(post, story.words)));
+  const telling = [
+    h("h4", {}, "Words that set it apart"),
+    words.length ? h("ul.words", {}, words) : h("p.remark", {}, "None stands out in the sampled posts."),
+  ];
   const account = [
     h("p.when", {}, story.shifts.map(shiftBadge), h("span", {}, storyTimeText(story))),
     h("h3", {}, sketch && [h("bdi", {}, story.topic), ": "], story.headline),
     h("dl.changes", {}, ...story.shifts.map((shift) => changeFigure(shift, story))),
-    sketch,
+    sketch ?? telling,
     viewLink("a.onward", storyAddress(story, status), sketch ? "Open the chart →" : "Zoom to this →"),
   ];
   const reasons = [
-    h("h4", {}, "Words that set it apart"),
-    words.length ? h("ul.words", {}, words) : h("p.remark", {}, "None stands out in the sampled posts."),
+    sketch && telling,
     posts.length > 0 && [h("h4", {}, "What people wrote"), h("ul.posts", {}, posts)],
   ];
   return h(`article.card.story.${story.kind}`, { id: story.id }, h("div", {}, account), h("div", {}, reasons));

@@ -13,8 +13,9 @@ import { shiftBadge, storyCard, storyTimeText } from "./story-card.js";
 import { lengthText, spanText, timeText } from "./time.js";
 
 const MOST_COMPARED = 5;
+const LEAST_LANGUAGE_SHARE = 0.01; // Rarer ones would bury the rest under their wide bands.
 const TOPIC_STORIES = 5;
-const WINDOW_NAMES = { "5m": "Last 5 minutes", "1h": "Last hour", "24h": "Last 24 hours", all: "Net sentiment" };
+const WINDOW_NAMES = { "5m": "Sentiment, 5m", "1h": "Sentiment, 1h", "24h": "Sentiment, 24h", all: "Net sentiment" };
 
 function topicHeading(topic, hasOthers) {
   const since = topic.counted_since && !report && ` · counted since ${timeText(seconds(topic.counted_since))}`;
@@ -34,7 +35,7 @@ function topicHeading(topic, hasOthers) {
   const name = [
     hasOthers && viewLink("a.back", "?", "← All topics"),
     h("h1", {}, h("bdi", {}, topic.name)),
-    h("p.remark", {}, h("code", {}, topic.query), since),
+    h("p.remark", {}, "Query ", h("code", {}, topic.query), since),
   ];
   return h("header.topic-heading", { id: "topic" }, h("div", {}, name), h("dl.tiles", {}, tiles, mix));
 }
@@ -64,13 +65,14 @@ function comparing(others, compared) {
   return [options.length > 0 && compared.length < MOST_COMPARED && menu, chips];
 }
 
-/** The chart's lines: one a topic, or one for each language of each topic. */
+const postsIn = ({ buckets }) => buckets.reduce((sum, bucket) => sum + bucket.posts, 0);
+
+/** The chart's lines: one for each topic, or for each language of one topic. */
 function linesOf(allSeries, isSplit) {
   if (!isSplit) return allSeries.map(({ topic, buckets }) => ({ name: topic, topic, lang: "all", buckets }));
   const [{ topic, languages }] = allSeries;
   return languages
-    .filter(({ buckets }) => buckets.some((bucket) => bucket.posts))
-    .sort((a, b) => (a.lang === "other") - (b.lang === "other") || a.lang.localeCompare(b.lang))
+    .filter(postsIn)
     .map(({ lang, buckets }) => ({ name: languageText(lang), topic, lang, buckets }));
 }
 
@@ -85,12 +87,11 @@ function thinText(lines) {
   return `Thin data${whose}: most points rest on fewer than ${THIN_POSTS} scored posts. Trust the band, not the line.`;
 }
 
-function chartCard(chart, { others, compared, isSplit }) {
+function chartCard(chart, { others, compared, isSplit, rare }) {
   const { topic, range, status, lines, every_s } = chart;
   const presets = presetNames(topic.name, status);
   const split = (value) => changed({ split: value || null, compare: null });
-  const hasPosts = lines.some(({ buckets }) => buckets.some((bucket) => bucket.posts));
-  const caution = hasPosts ? thinText(lines) : "No post was counted in this range.";
+  const caution = lines.some(postsIn) ? thinText(lines) : "No post was counted in this range.";
   return h(
     "section.card.chart-card",
     { id: "chart-card" },
@@ -109,7 +110,8 @@ function chartCard(chart, { others, compared, isSplit }) {
         "div",
         {},
         caution && h("p.caution", {}, caution),
-        h("p.remark", {}, `${spanText(chart.axis)}, a point every ${lengthText(every_s)}. Drag to zoom.`),
+        rare.length > 0 && h("p.remark", {}, `Too rare to draw, but in the CSV: ${rare.map((line) => line.name).join(", ")}.`),
+        h("p.remark", {}, `${spanText(chart.axis)}, each point ${lengthText(every_s)}. Drag to zoom.`),
       ),
       downloadButton(),
     ),
@@ -138,9 +140,11 @@ export async function topicScreen(topic, { topics, status }, allStories) {
   // A preset starts no earlier than the data, so that a first minute fills the chart.
   const first_s = Math.min(buckets[0]?.start_s ?? Infinity, range.end_s - leastSpan_s(topic.name));
   const axis = range.isPreset ? { start_s: first_s, end_s: buckets.at(-1)?.end_s ?? range.end_s } : range;
+  const lines = linesOf(allSeries, isSplit);
+  const rare = lines.filter((line) => isSplit && postsIn(line) < LEAST_LANGUAGE_SHARE * postsIn({ buckets }));
   const chart = {
     ...{ topic, status, range, axis, every_s, buckets },
-    lines: linesOf(allSeries, isSplit),
+    lines: lines.filter((line) => !rare.includes(line)),
     showsClasses: !isSplit && !compared.length,
     stories: stories.filter((story) => overlap(story, range)),
     moment: spanFrom(query.get("at")),
@@ -150,12 +154,12 @@ export async function topicScreen(topic, { topics, status }, allStories) {
     content: [
       topicHeading(topic, others.length > 0),
       !report && stories.filter((story) => story.isOpen).map(storyBanner),
-      h("div.columns", { id: "columns" }, chartCard(chart, { others, compared, isSplit }), examples),
+      h("div.columns", { id: "columns" }, chartCard(chart, { others, compared, isSplit, rare }), examples),
       storiesSection(chart.stories, status),
     ],
     draw: () => drawChart(chart),
     table: () =>
-      chart.lines.flatMap(({ topic, lang, buckets }) =>
+      lines.flatMap(({ topic, lang, buckets }) =>
         buckets.map((b) => ({ topic, lang, start: isoTime(b.start_s), end: isoTime(b.end_s), ...moodCells(b) })),
       ),
   };
