@@ -75,7 +75,7 @@ def layouts(member: Member, options: ReadOptions) -> Iterator[Layout]:
         yield from workbook_tables(whole, options.fields)
     elif head.startswith(b"PAR1\x15"):
         yield from parquet_tables(whole)
-    elif head.strip():
+    elif head.strip() or len(head) > MAX_LINE_BYTES:
         yield _text_layout(whole, head, options)
 
 

@@ -80,7 +80,8 @@ def _table(header: Row, skip: int, runs: Iterator[list[Row]]) -> Table:
             frame = pl.DataFrame([*columns, pl.Series("problem", problems, pl.String)])
             # Blank rows are no items, nor is the header, which joined exports repeat.
             name, position = next(iter(wanted.items()))
-            suspects = (frame[name].str.contains(r"^\s*$") | (frame[name] == header[position])).arg_true()
+            suspect = frame[name].str.contains(r"^\s*$") | (frame[name] == header[position])
+            suspects: list[int] = suspect.arg_true().to_list()
             no_items = [
                 at for at in suspects if rows[at] == header or not (problems[at] or "".join(rows[at]).strip())
             ]

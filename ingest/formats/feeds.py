@@ -15,6 +15,7 @@ from .markup import html_to_text, unescape
 from .posts import NOT_A_POST, Drop, Item, Post, to_frame
 
 SOURCE = "feed"
+MAX_ENTRY_CHARS = 16 * 1024 * 1024
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 # Real feeds hold bare ampersands and HTML's entities, which XML forbids. They pass the parser as a code point
@@ -57,7 +58,7 @@ def read_feed(pieces: Iterable[str]) -> Iterator[list[Item]]:
     parser: XMLPullParser[Element] = XMLPullParser(["start", "end"])
     open_elements: list[Element] = []
     entries: list[Item] = []
-    started = False
+    started, chars_since_entry = False, 0
     try:
         for piece in pieces:
             parser.feed(
@@ -74,6 +75,9 @@ def read_feed(pieces: Iterable[str]) -> Iterator[list[Item]]:
                 if _name(element) in ("item", "entry") and len(open_elements) <= 2:
                     entries.append(_entry(element))
                     open_elements[-1].remove(element)
+            chars_since_entry = 0 if entries else chars_since_entry + len(piece)
+            if chars_since_entry > MAX_ENTRY_CHARS:
+                raise SourceError(f"an entry of the feed is over {MAX_ENTRY_CHARS:,} characters: remove it")
             yield entries
             entries = []
         parser.close()

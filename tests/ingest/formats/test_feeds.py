@@ -54,6 +54,11 @@ def test_what_is_no_feed_is_refused(document):
         items_from_feed(document)
 
 
+def test_an_endless_entry_is_refused():
+    with pytest.raises(SourceError, match="is over"):
+        items_from_feed(b"<rss><item><title>" + b"a" * 17_000_000)
+
+
 def test_entities_are_never_expanded():
     document = b'<!DOCTYPE rss [<!ENTITY big "boom">]><rss><item><title>&big;</title></item></rss>'
     assert texts(items_from_feed(document)) == ["&big;"]
