@@ -59,14 +59,12 @@ def read_graph(content: bytes) -> BiLstm:
     arrays = {
         tensor.name: numpy_helper.to_array(tensor) for part in (graph, *steps) for tensor in part.initializer
     }
-    inputs, hidden = arrays["nothing"].shape
+    inputs = len(arrays["nothing"])
     weights = {name: arrays[name] for name in _HEAD}
     for direction, suffix in _TORCH_SUFFIXES.items():
         gates = np.vstack([arrays[f"{direction}_{gate}"] for gate in _GATES])
         weights[f"lstm.weight_ih{suffix}"], weights[f"lstm.weight_hh{suffix}"] = np.hsplit(gates, [inputs])
-    network = BiLstm(inputs, hidden, len(arrays["head.bias"]))
-    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-    return network.eval()
+    return BiLstm.from_state({name: torch.tensor(array) for name, array in weights.items()})
 
 
 def _step(direction: str, gates: NDArray[np.float32]) -> onnx.GraphProto:

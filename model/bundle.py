@@ -34,7 +34,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     normalisation: Literal["social"] = "social"
     vocabulary: Literal["pieces"] = "pieces"
     max_words: int
-    vector_scale: float
+    vector_scale: float = 1.0
     detector: Detector
     data: dict[str, int]
     """The rows of each corpus that the model learned from."""

@@ -1,5 +1,8 @@
 """Folds the many ways of typing a word into one. Training and serving both read words through this."""
 
+import re
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +11,9 @@ from .words import LINK
 LINK_WORD = "http"
 MENTION_WORD = "@user"
 
+_WHOLE_LINK = rf"^(?:{LINK})"
+_MENTION = re.compile("@.*")
+_HASHTAG = re.compile("#.+")
 _ARABIC_VOWEL_MARKS_AND_TATWEEL = [*map(chr, range(0x64B, 0x653)), "\u0640"]
 _SPELLINGS = {
     "&amp;": "&",
@@ -30,18 +36,22 @@ _OFTEN_DOUBLED = np.array([ord(character) for character in "ekols0()!?."])
 
 def normalise(words: pl.Series) -> str:
     """The words, each on a line of its own. A hashtag becomes `#` and its words, with spaces between."""
-    word = pl.col("word")
-    hashtag = pl.when(word.str.starts_with("#")).then(word).str.replace_all(r"(\p{Ll})(\p{Lu})", "$1 $2")
-    plain = (
-        pl.when(word.str.contains(rf"^(?:{LINK})"))
-        .then(pl.lit(LINK_WORD))
-        .when(word.str.starts_with("@"))
-        .then(pl.lit(MENTION_WORD))
-        .otherwise(pl.coalesce(hashtag, word))
+    # Most steps run once over all the lines, which costs far less than once a word.
+    lines = "\n".join([*words.str.replace(_WHOLE_LINK, LINK_WORD).to_list(), ""])
+    lines = _HASHTAG.sub(_spaced_at_capitals, _MENTION.sub(MENTION_WORD, lines))
+    lines = pl.Series([lines]).str.normalize("NFKC").item().lower()
+    for typed, folded in _SPELLINGS.items():
+        lines = lines.replace(typed, folded)
+    return _unstretched(lines)
+
+
+def _spaced_at_capitals(hashtag: re.Match[str]) -> str:
+    tag = hashtag[0]
+    if tag.islower():
+        return tag
+    return "#" + "".join(
+        f" {this}" if this.isupper() and last.islower() else this for last, this in pairwise(tag)
     )
-    lines = (plain + "\n").str.join("").str.normalize("NFKC").str.to_lowercase()
-    folded = words.to_frame("word").select(lines.str.replace_many(_SPELLINGS)).item()
-    return _unstretched(folded)
 
 
 def _unstretched(text: str) -> str:

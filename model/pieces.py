@@ -41,7 +41,7 @@ class Pieces:
 
 def word_weights(piece_counts: NDArray[np.int64]) -> NDArray[np.float32]:
     """What scales a word's summed vector, so that long words do not shout."""
-    return 1 / np.sqrt(np.maximum(piece_counts, 1), dtype=np.float32)
+    return np.reciprocal(np.sqrt(np.maximum(piece_counts, 1), dtype=np.float32))
 
 
 class Vocabulary:

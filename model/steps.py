@@ -26,7 +26,7 @@ def lay_out(
     words: Words, rows: NDArray[np.int64], lengths: NDArray[np.int64], *, backward: bool = False
 ) -> NDArray[np.int64]:
     """The first `lengths` word ids of each of `rows`, padded at the start with `NO_WORD`."""
-    steps_left = np.arange(lengths.max() - 1, -1, -1)[:, None]
+    steps_left = np.arange(int(lengths.max()) - 1, -1, -1)[:, None]
     starts = words.offsets[rows]
     positions = starts + steps_left if backward else starts + lengths - 1 - steps_left
     return np.where(steps_left < lengths, words.ids.take(positions, mode="clip"), np.int64(NO_WORD))

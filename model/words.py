@@ -120,7 +120,7 @@ class WordCache:
 def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
     """Every position of every span, in order."""
     offsets = _offsets(lengths)
-    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(int(offsets[-1]))
 
 
 def _offsets(lengths: NDArray[np.integer]) -> NDArray[np.int64]:

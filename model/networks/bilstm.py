@@ -13,6 +13,14 @@ class BiLstm(nn.Module):
         self.dense = nn.Linear(2 * hidden, 2 * hidden)
         self.head = nn.Linear(2 * hidden, classes)
 
+    @classmethod
+    def from_state(cls, state: dict[str, Tensor]) -> "BiLstm":
+        network = cls(
+            state["lstm.weight_ih_l0"].shape[1], state["lstm.weight_hh_l0"].shape[1], len(state["head.bias"])
+        )
+        network.load_state_dict(state)
+        return network.eval()
+
     def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
         """Logits from `vectors` (step, post, number), padded at the start with zeros where not `present`."""
         states: Tensor = self.lstm(vectors)[0]

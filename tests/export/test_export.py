@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from moodwire.export.folder import write_bundle
+from moodwire.export.graph import read_graph, write_graph
+from moodwire.export.parity import check_parity
+from moodwire.export.weights import Weights
+from moodwire.model import Classifier, ModelError
+from moodwire.model.bundle import read_bundle
+from moodwire.model.networks.bilstm import BiLstm
+
+# Those of ours that ONNX Runtime's docs/OperatorKernels.md lists for CUDA, in float at opset 17.
+CUDA_OPERATORS = {
+    "Add",
+    "Concat",
+    "Gather",
+    "Gemm",
+    "MatMul",
+    "Max",
+    "Mul",
+    "Relu",
+    "Scan",
+    "Sigmoid",
+    "Softmax",
+    "Tanh",
+}
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return read_bundle(None)
+
+
+def random_network(seed, classes=3):
+    torch.manual_seed(seed)
+    return BiLstm(inputs=6, hidden=5, classes=classes)
+
+
+def operators(graph):
+    inner = [attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g")]
+    return {node.op_type for node in graph.node}.union(*map(operators, inner))
+
+
+def test_onnx_agrees_with_torch_across_lengths_and_batches():
+    network = random_network(0)
+    assert check_parity(network, write_graph(network)) < 1e-5
+
+
+def test_a_graph_that_disagrees_is_refused():
+    with pytest.raises(ModelError, match="differ by"):
+        check_parity(random_network(0), write_graph(random_network(1)))
+
+
+def test_weights_that_are_not_numbers_are_refused():
+    network = random_network(0)
+    network.head.bias.data[0] = torch.nan
+    with pytest.raises(ModelError, match="differ by nan"):
+        check_parity(network, write_graph(network))
+
+
+def test_every_operator_of_the_shipped_graph_runs_on_cuda(shipped):
+    assert operators(onnx.load_model_from_string(shipped.graph).graph) == CUDA_OPERATORS
+
+
+def test_a_graph_reads_back_into_the_same_network():
+    network = random_network(0)
+    torch.testing.assert_close(read_graph(write_graph(network)).state_dict(), network.state_dict())
+
+
+def test_a_bundle_survives_the_way_to_torch_and_back(shipped, tmp_path):
+    write_bundle(Weights.from_bundle(shipped).to_bundle(), tmp_path)
+    again = read_bundle(tmp_path)
+    assert np.array_equal(again.vectors, shipped.vectors)
+    assert check_parity(read_graph(shipped.graph), again.graph) < 1e-5
+
+
+def test_a_two_class_bundle_never_says_neutral(shipped):
+    weights = Weights.from_bundle(shipped)
+    weights.network.head = torch.nn.Linear(weights.network.head.in_features, 2)
+    manifest = msgspec.structs.replace(weights.manifest, classes=["negative", "positive"])
+    [verdict] = Classifier(replace(weights, manifest=manifest).to_bundle()).score(
+        ["The train leaves at nine"]
+    )
+    assert verdict.probabilities["neutral"] == 0
+    assert sum(verdict.probabilities.values()) == pytest.approx(1)
+
+
+def test_a_folder_of_other_files_is_left_alone(shipped, tmp_path):
+    (tmp_path / "manifest.json").write_text("mine")
+    with pytest.raises(ModelError, match="new or empty folder"):
+        write_bundle(shipped, tmp_path)
+    assert (tmp_path / "manifest.json").read_text() == "mine"

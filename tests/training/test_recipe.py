@@ -1,0 +1,105 @@
+"""A whole recipe on made-up corpora: teacher, labels, LSTM, detector, export and evaluation."""
+
+import re
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from click.testing import CliRunner
+
+from moodwire.cli.main import main
+from moodwire.model import Classifier
+from moodwire.model.bundle import read_bundle
+from moodwire.training import course
+from moodwire.training.recipe import read_recipe
+from support.corpora import write_data, write_recipe
+
+
+def run(*arguments, exit_code=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recipe")
+    data, work, out = write_data(folder / "data"), folder / "work", folder / "model"
+    command = ["train", "--recipe", write_recipe(folder), "--data", data, "--device", "cpu"]
+    run(*command, "--work", work, "--out", out)
+    return SimpleNamespace(data=data, work=work, out=out, command=command, model_id=read_bundle(out).model_id)
+
+
+def test_the_trained_bundle_is_served(trained):
+    texts = ["this shop was lovely", "бұл дүкен бүгін жаман", "bul duken bugin jaman", "tämä kauppa oli"]
+    verdicts = [(verdict.lang, verdict.label) for verdict in Classifier(trained.out).score(texts)]
+    assert verdicts == [("en", "positive"), ("kk", "negative"), ("kk", "negative"), ("fi", None)]
+
+
+def test_the_manifest_names_what_was_learned_from(trained):
+    assert set(read_bundle(trained.out).manifest.data) == {
+        "language/plain.train",
+        "sentiment/en/shop.train",
+        "sentiment/kk/shop.train",
+        "unlabelled/en/posts",
+    }
+
+
+def test_evaluate_measures_each_test_of_a_folder(trained):
+    table = run("evaluate", "--data", trained.data, "--model", trained.out).stdout
+    scores = dict(re.findall(r"\| (\S+/shop) +\| macro-F1 +\| 60 +\| ([\d.]+)", table))
+    assert scores.keys() == {"en/shop", "kk/shop"}
+    assert min(map(float, scores.values())) > 90
+
+
+def test_export_writes_the_same_bundle_as_train(trained, tmp_path):
+    run("export", "--work", trained.work, "--out", tmp_path)
+    assert read_bundle(tmp_path).model_id == trained.model_id
+
+
+def test_a_run_that_is_stopped_and_resumed_gives_the_same_model(trained, tmp_path, monkeypatch):
+    fit, epochs = course.fit, []
+
+    def interrupted_once(*arguments):
+        for epoch in fit(*arguments):
+            epochs.append(epoch)
+            if epoch == 2:
+                raise KeyboardInterrupt
+            yield epoch
+
+    monkeypatch.setattr(course, "fit", interrupted_once)
+    command = [*trained.command, "--work", tmp_path / "work", "--out", tmp_path / "model"]
+    run(*command, exit_code=130)
+    assert "Tuning" not in run(*command).stderr
+    assert epochs == [1, 2, 3, 4]
+    assert read_bundle(tmp_path / "model").model_id == trained.model_id
+
+
+def test_a_broken_corpus_is_named(trained, tmp_path):
+    data = shutil.copytree(trained.data, tmp_path / "data")
+    (data / "sentiment/en/shop.test.jsonl").write_text('{"text": "a", "lang": "en", "label": "angry"}\n')
+    assert "shop.test.jsonl is not a corpus" in run("evaluate", "--data", data, exit_code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "--data", "nowhere"], "nowhere has no sentiment/"),
+        (["train", "--data", ".", "--recipe", "missing.toml"], "Cannot use the recipe missing.toml"),
+        (["export"], "Let moodwire train finish"),
+    ],
+)
+def test_a_mistake_gets_one_line(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    [line] = run(*arguments, "--out", "model", exit_code=1).stderr.splitlines()
+    assert message in line
+
+
+def test_the_default_recipe_learns_from_no_held_out_split():
+    recipe = read_recipe("default")
+    patterns = [*recipe.vocabulary.corpora, *recipe.detector, *recipe.student.labels]
+    patterns += [
+        pattern for teacher in recipe.teachers.values() for pattern in teacher.tune_on | teacher.label
+    ]
+    assert all(pattern.endswith(".train") or pattern.startswith("unlabelled/") for pattern in patterns)
+    assert all(pattern.endswith(".valid") for pattern in recipe.student.calibrate_on)

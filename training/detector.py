@@ -1,0 +1,81 @@
+"""Trains the language detector: naive Bayes over the vocabulary's pieces."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+import sklearn.feature_extraction.text
+from numpy.typing import NDArray
+
+from ..model.bundle import Detector
+from ..model.language import EMOJI, UNDETERMINED, WORD_VOTES
+from ..model.normalisation import LINK_WORD, MENTION_WORD
+from ..model.pieces import UNKNOWN_PIECE, Vocabulary
+from ..model.words import spans
+from .kazakh import respelled_posts
+from .student import Reading
+from .vocabulary import EMOJI_SIGN, EMOTICON, WORD_START
+
+_VOTES_A_NAT = 4
+_SMOOTHING = 0.03
+# A word's thousandth use says less about a language than its first.
+_COUNT_POWER = 0.8
+_SPELLING_WEIGHT = 0.12
+_MIN_LETTER_USES = 5
+_UNSUPPORTED_PRIOR = -16
+_SUPPORTED_PRIOR = -4
+_NO_LANGUAGE = rf"^[^\p{{L}}\p{{M}}]*$|^{WORD_START}(?:{LINK_WORD}|{MENTION_WORD}|rt|{EMOTICON})$"
+
+
+def train_detector(
+    posts: pl.DataFrame, pieces: pl.Series, vocabulary: Vocabulary, supported: list[str]
+) -> tuple[Detector, NDArray[np.uint8]]:
+    """The detector and its votes, a row a piece.
+
+    A word that many languages share goes to a supported language, and to the first of those.
+    """
+    posts = pl.concat([posts, respelled_posts(posts)])
+    in_latin = pl.col("lang") + "-Latn"
+    is_romanised = in_latin.is_in(supported) & ~pl.col("text").str.contains(r"[\p{L}--\p{Latin}]")
+    tagged = posts.select(pl.when(is_romanised).then(in_latin).otherwise("lang")).to_series()
+    tags: list[str] = tagged.unique().sort().to_list()
+    counts = _piece_counts(Reading.of(posts["text"], vocabulary), tagged, tags, len(pieces))
+    evidence = np.log(counts / counts.sum(axis=0) + _SMOOTHING / len(pieces))
+    evidence += _SPELLING_WEIGHT * _spelling_evidence(pieces, counts)
+    votes = np.zeros((len(pieces), 2 + len(tags)), dtype=np.uint8)
+    behind = evidence.max(axis=1, keepdims=True) - evidence
+    votes[:, 2:] = np.rint(np.maximum(WORD_VOTES - _VOTES_A_NAT * behind, 0))
+
+    unknown = (pieces.str.len_chars() == 1).to_numpy() & (counts.sum(axis=1) < _MIN_LETTER_USES)
+    unknown[UNKNOWN_PIECE] = True
+    votes[unknown] = 0
+    votes[unknown, 0] = WORD_VOTES // 2
+    votes[pieces.str.contains(_NO_LANGUAGE).to_numpy()] = 0
+    votes[pieces.str.contains(rf"^{WORD_START}(?:{EMOJI_SIGN}|{EMOTICON})$").to_numpy(), 1] = 1
+
+    priors = dict.fromkeys(supported, _SUPPORTED_PRIOR) | {supported[0]: 0}
+    return Detector(
+        [UNDETERMINED, EMOJI, *tags], [0, 0, *(priors.get(tag, _UNSUPPORTED_PRIOR) for tag in tags)]
+    ), votes
+
+
+def _piece_counts(reading: Reading, lang: pl.Series, tags: list[str], size: int) -> NDArray[np.float32]:
+    words, pieces = reading.words, reading.pieces
+    tag = np.repeat(lang.cast(pl.Enum(tags)).to_physical().to_numpy(), words.lengths)
+    pairs, uses = np.unique(words.ids.astype(np.int64) * len(tags) + tag, return_counts=True)
+    word, tag = np.divmod(pairs, len(tags))
+    lengths = pieces.counts[word]
+    counts = np.zeros((size, len(tags)), dtype=np.float32)
+    cells = pieces.ids[spans(pieces.starts[word], lengths)], np.repeat(tag, lengths)
+    np.add.at(counts, cells, np.repeat(uses**_COUNT_POWER, lengths))
+    return counts
+
+
+def _spelling_evidence(pieces: pl.Series, counts: NDArray[np.float32]) -> NDArray[np.float32]:
+    """How much each piece looks like each language, by its runs of letters. It speaks for rare pieces."""
+    library: Any = sklearn.feature_extraction.text
+    runs = library.CountVectorizer(analyzer="char", ngram_range=(1, 4), min_df=2, dtype=np.float32)
+    runs_in_piece = runs.fit_transform(pieces)
+    shares: NDArray[np.float32] = runs_in_piece.T @ np.sqrt(counts)
+    shares /= shares.sum(axis=0)
+    return runs_in_piece @ np.log(shares / (shares.mean(axis=1, keepdims=True) + 1e-12) + 0.02)

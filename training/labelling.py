@@ -1,0 +1,56 @@
+"""Tunes each teacher and has it label text. Both are slow, so both are kept in the work folder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+import torch
+from tqdm import tqdm
+
+from .checkpoints import replacing, settings_key
+from .corpora import sample_corpora
+from .recipe import TeacherRecipe
+from .teacher import Teacher, tune_teacher
+
+_SHARD_POSTS = 2048
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """One teacher's work. The teacher is loaded, and tuned, only when something is missing."""
+
+    name: str
+    recipe: TeacherRecipe
+    seed: int
+    data: Path
+    work: Path
+    device: str
+
+    @property
+    def folder(self) -> Path:
+        recipe = self.recipe
+        tuning = recipe.model, recipe.layers, recipe.tuned_layers, recipe.learning_rate, recipe.tune_on
+        return self.work / f"{self.name}-{settings_key(self.seed, *tuning)}"
+
+    @cached_property
+    def teacher(self) -> Teacher:
+        torch.manual_seed(self.seed)
+        teacher = Teacher(self.recipe).to(self.device)
+        posts = sample_corpora(self.data, self.recipe.tune_on, self.seed)
+        tune_teacher(teacher, posts, self.recipe.learning_rate, self.seed, self.folder / "tuned.pt")
+        return teacher.eval()
+
+    def labelled_posts(self) -> pl.DataFrame:
+        """Posts with the teacher's `logits`. They are shuffled, so any number of shards is a fair sample."""
+        recipe = self.recipe
+        posts = sample_corpora(self.data, recipe.label, self.seed, pl.col("lang").is_in(recipe.languages))
+        shards = list(posts.iter_slices(_SHARD_POSTS))[: recipe.label_shards]
+        folder = self.folder / f"labels-{settings_key(recipe.label, recipe.languages)}"
+        paths = [folder / f"{number:04}.parquet" for number in range(len(shards))]
+        for shard, path in zip(tqdm(shards, f"Labelling by {self.name}"), paths, strict=True):
+            if not path.exists():
+                logits = self.teacher.logits(shard["text"])
+                with replacing(path) as partial:
+                    shard.with_columns(logits=logits).write_parquet(partial)
+        return pl.read_parquet(paths)

@@ -1,0 +1,74 @@
+"""What the LSTM learns from: people's labels, teachers' labels, and both as people might retype them.
+
+A lesson has a `text`, its `lang` and `corpus`, the `logits` to learn, the `priors` to add to the
+network's own, and how many `times` an epoch it is shown, on average.
+"""
+
+import numpy as np
+import polars as pl
+
+from ..model.labels import LABELS
+from .corpora import class_numbers, log_priors, shuffled
+from .kazakh import respelled_posts
+
+_COLUMNS = ("text", "lang", "corpus", "logits", "priors", "times")
+# A label is about 93% sure: people disagree.
+_LABEL_LOGIT = 3.3
+_ABSENT_CLASS = -10.0
+_SIGN_LOGIT = 3.5
+_SIGNS = {
+    "positive": [":)", ":-)", ":D", "=)", ";)", "<3", *"😀😃😄😁😊☺🙂😍🥰😘🤩🥳🤗😻👍👏🙌👌🎉❤💕💖💙💚💜🫶"],
+    "negative": [":(", ":-(", "=(", ":'(", ":/", "</3", *"😞😔😟🙁☹😣😖😫😢😠😡🤬😤😒🙄😕🤮🤢👎💔🖕💩🤦"],
+}
+_BRACKET_SMILEYS = {"positive": "))", "negative": "(("}
+_USE_BRACKET_SMILEYS = ("ru", "kk", "uk")
+_RETYPED_SHARE = 0.02
+
+
+def from_labels(posts: pl.DataFrame, times: float, prior_weight: float = 0.0) -> pl.DataFrame:
+    priors = log_priors(posts)
+    absent = priors < _ABSENT_CLASS
+    logits = np.eye(len(LABELS), dtype=np.float32)[class_numbers(posts)] * _LABEL_LOGIT
+    lessons = posts.with_columns(
+        logits=np.where(absent, priors, logits), priors=np.where(absent, priors, priors * prior_weight)
+    )
+    return lessons.with_columns(times=pl.lit(times, pl.Float64)).select(_COLUMNS)
+
+
+def from_teacher(posts: pl.DataFrame, times: float) -> pl.DataFrame:
+    no_priors = np.zeros((len(posts), len(LABELS)), dtype=np.float32)
+    lessons = posts.with_columns(priors=no_priors, times=pl.lit(times, pl.Float64))
+    return lessons.select(_COLUMNS)
+
+
+def with_retyped(lessons: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Adds what the corpora are short of: emoji, smileys, asides, hashtags and respelled Kazakh."""
+    rng = np.random.default_rng(seed)
+    three_classes = lessons.filter(pl.col("priors").arr.min() > _ABSENT_CLASS)
+
+    def some() -> pl.DataFrame:
+        return shuffled(three_classes, int(rng.integers(2**31))).head(
+            int(len(three_classes) * _RETYPED_SHARE)
+        )
+
+    text = pl.col("text")
+    return pl.concat(
+        [
+            lessons,
+            *(_signed(some(), label, rng) for label in _SIGNS),
+            some().with_columns(text.str.replace(r" (\w+(?: \w+)?)\W*$", " ($1)")),
+            some().with_columns(text.str.replace_all(r" (\p{L}{5,})", " #$1")),
+            respelled_posts(lessons).with_columns(pl.col("times") / 2),
+        ]
+    )
+
+
+def _signed(lessons: pl.DataFrame, label: str, rng: np.random.Generator) -> pl.DataFrame:
+    """Each post ends in a sign, which decides a plain post and does not overturn a heated one."""
+    size = len(lessons)
+    signs = " " + pl.Series(rng.choice(_SIGNS[label], size))
+    runs = signs.repeat_by(pl.Series(rng.choice([1, 1, 2, 3], size))).list.join("")
+    in_brackets = pl.col("lang").is_in(_USE_BRACKET_SMILEYS) & pl.Series(rng.random(size) < 0.5)
+    ending = pl.when(in_brackets).then(pl.lit(_BRACKET_SMILEYS[label])).otherwise(runs)
+    shift = np.array([_SIGN_LOGIT * (name == label) for name in LABELS], dtype=np.float32)
+    return lessons.with_columns(text=pl.col("text") + ending, logits=lessons["logits"].to_numpy() + shift)

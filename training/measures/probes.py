@@ -1,0 +1,48 @@
+"""Tests made from word lists: negation, and whether a name moves the score."""
+
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ..corpora import corpus_paths, read_corpora
+from .figures import Figure, Scorer, figure, label_figures
+
+_OPINION_WORDS = "dictionaries/hu_liu_opinion_words.tsv"
+_COUNTED_IN = "sentiment/en/sentiment140.train"
+_WORDS_A_POLARITY = 1000
+_SWAPS = Path(__file__).parents[1] / "texts" / "name_swaps.toml"
+
+
+def negation_figure(score: Scorer, data: Path, split: str) -> Iterator[Figure]:
+    """Wang et al. (2015), 4.7: `not` before the commonest opinion words. `valid` has the next ones."""
+    if not ((data / _OPINION_WORDS).is_file() and corpus_paths(data, _COUNTED_IN)):
+        return
+    opinions = pl.read_csv(
+        data / _OPINION_WORDS, separator="\t", has_header=False, new_columns=["word", "label"]
+    )
+    texts = read_corpora(data, _COUNTED_IN)["text"].alias("word")
+    uses = texts.str.to_lowercase().str.extract_all(r"[\w-]+").explode().value_counts()
+    ranked = opinions.join(uses, on="word", how="left").fill_null(0).sort("count", "word", descending=True)
+    thousand = pl.int_range(pl.len()).over("label") // _WORDS_A_POLARITY
+    phrases = ranked.filter(thousand == (0 if split == "test" else 1)).select(
+        text="not " + pl.col("word"),
+        label=pl.col("label").replace({"positive": "negative", "negative": "positive"}),
+    )
+    yield label_figures("negation phrases", phrases, score(phrases["text"]))["accuracy"]
+
+
+def name_figures(score: Scorer) -> Iterator[Figure]:
+    """Each group's names are swapped into its sentences, and compared with the sentence's median score."""
+    for kind, groups in tomllib.loads(_SWAPS.read_text(encoding="utf-8")).items():
+        gaps: list[float] = []
+        for group in groups:
+            for sentence in group["sentences"]:
+                texts = pl.Series([sentence.format(name) for name in group["names"].split()])
+                scores = score(texts)["score"].drop_nulls().to_numpy()
+                gaps += np.abs(scores - np.median(scores)).tolist() if len(scores) else []
+        if gaps:
+            yield figure(f"swapped {kind}", "mean score gap", np.array(gaps))
+            yield figure(f"swapped {kind}", "largest score gap", np.array(gaps), np.max)

@@ -1,0 +1,78 @@
+"""Every figure that a data folder allows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ..corpora import corpus_paths, read_corpora
+from .figures import Figure, Scorer, calibration_figure, figure, label_figures, mean_figure
+from .probes import name_figures, negation_figure
+
+# Their posts were checked to be in the stated language. The Hindi set is in good part English.
+_LANGUAGE_TESTS = r"rusentitweet|kazsandra|brighter|/(ar|de|en|es|fr|it|pt)/umsab"
+
+
+def measure_folder(score: Scorer, data: Path, split: str) -> Iterator[Figure]:
+    posts = read_corpora(data, f"sentiment/*/*.{split}")
+    umsab: list[Figure] = []
+    languages: dict[str, Figure] = {}
+    for (corpus,), part in posts.partition_by("corpus", as_dict=True).items():
+        test = str(corpus).removeprefix("sentiment/").removesuffix(f".{split}")
+        answers = score(part["text"])
+        figures = list(measure_posts(test, part, answers))
+        yield from figures
+        if test.endswith("/umsab"):
+            umsab.append(figures[0])
+        if part["corpus"].str.contains(_LANGUAGE_TESTS).all():
+            languages[test] = figure(test, "language accuracy", (answers["lang"] == part["lang"]).to_numpy())
+            yield languages[test]
+    if umsab:
+        yield mean_figure(f"umsab, mean of {len(umsab)}", umsab)
+    if languages:
+        yield mean_figure(f"posts, mean of {len(languages)}", list(languages.values()))
+    yield from _sentence_figures(score, data, split, posts["lang"].unique())
+    yield from negation_figure(score, data, split)
+    yield from name_figures(score)
+
+
+def measure_posts(test: str, posts: pl.DataFrame, answers: pl.DataFrame) -> Iterator[Figure]:
+    """Macro-F1 comes first."""
+    yield from label_figures(test, posts, answers).values()
+    scored = answers["label"].is_not_null()
+    yield figure(test, "scored", scored.to_numpy())
+    polar = posts["label"] != "neutral"
+    if posts["label"].n_unique() == 3 and scored.any():
+        yield calibration_figure(test, posts, answers)
+        yield label_figures(f"{test}, no neutrals", posts.filter(polar), answers.filter(polar))["accuracy"]
+    if "topic" in posts.columns and posts["topic"].is_not_null().all():
+        yield _topic_figure(test, posts, answers)
+
+
+def _topic_figure(test: str, posts: pl.DataFrame, answers: pl.DataFrame) -> Figure:
+    def net(label: pl.Expr) -> pl.Expr:
+        return (label == "positive").mean() - (label == "negative").mean()
+
+    gaps = (
+        posts.with_columns(given=answers["label"])
+        .group_by("topic", maintain_order=True)
+        .agg(gap=(net(pl.col("given")) - net(pl.col("label"))).abs())
+    )
+    return figure(test, "topic net sentiment error", gaps["gap"].drop_nulls().to_numpy())
+
+
+def _sentence_figures(score: Scorer, data: Path, split: str, supported: pl.Series) -> Iterator[Figure]:
+    pattern = f"language/*sentences.{split}"
+    if not corpus_paths(data, pattern):
+        return
+    sentences = read_corpora(data, pattern)
+    answers = score(sentences["text"])
+    test = f"sentences in {sentences['lang'].n_unique()} languages"
+    yield figure(test, "language accuracy", (answers["lang"] == sentences["lang"]).to_numpy())
+    # Hindi is supported only in Latin letters, and these sentences are in its own.
+    foreign = ~sentences["lang"].is_in(supported.implode()) | (sentences["lang"] == "hi")
+    if np.any(foreign.to_numpy()):
+        yield figure(
+            test, "unsupported but scored", answers["label"].filter(foreign).is_not_null().to_numpy()
+        )

@@ -1,0 +1,79 @@
+"""A recipe: the TOML file that says what is trained on what. recipes/default.toml explains each key."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from .errors import TrainingError
+
+_BUILT_IN = Path(__file__).parent / "recipes"
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A table of the file. Corpora are named by patterns under the data folder."""
+
+
+class VocabularyRecipe(Section, frozen=True):
+    tokenizer: str
+    corpora: list[str]
+    whole_words: dict[str, int]
+
+
+class TeacherRecipe(Section, frozen=True):
+    model: str
+    layers: int
+    tuned_layers: int
+    learning_rate: float
+    tune_on: dict[str, int]
+    languages: list[str]
+    label: dict[str, int]
+    label_shards: int
+    times: float = 1.0
+
+
+class FeatureRecipe(Section, frozen=True):
+    model: str
+    """A pretrained model, or one of the recipe's teachers."""
+    layer: Literal["input", "output"]
+    size: int
+    languages: list[str] | None = None
+
+
+class Schedule(Section, frozen=True):
+    epochs: int
+    batch_posts: int
+    learning_rate: float
+    offset_rate: float
+    weight_decay: float
+
+
+class StudentRecipe(Section, frozen=True):
+    vector_size: int
+    hidden_size: int
+    projection_size: int
+    dropout: float
+    features: list[FeatureRecipe]
+    labels: dict[str, float]
+    calibrate_on: list[str]
+    schedule: Schedule
+
+
+class Recipe(Section, frozen=True):
+    seed: int
+    languages: list[str]
+    vocabulary: VocabularyRecipe
+    detector: dict[str, int]
+    student: StudentRecipe
+    teachers: dict[str, TeacherRecipe] = {}
+
+
+def read_recipe(name: str) -> Recipe:
+    """A built-in recipe by its name, or a file."""
+    built_in = _BUILT_IN / f"{name}.toml"
+    try:
+        return msgspec.toml.decode((built_in if built_in.is_file() else Path(name)).read_bytes(), type=Recipe)
+    except (OSError, msgspec.DecodeError) as error:
+        raise TrainingError(
+            f"Cannot use the recipe {name}: {error}. Give 'default' or a TOML file."
+        ) from error
