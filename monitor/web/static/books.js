@@ -5,7 +5,9 @@ import { countText } from "./figures.js";
 import { report } from "./source.js";
 
 function booksCard({ read, counted, dropped, undated, future, model }) {
-  const reasons = Object.entries(dropped).map(([reason, count]) => `${countText(count)} ${reason.replaceAll("_", " ")}`);
+  const reasons = Object.entries(dropped).map(
+    ([reason, count]) => `${countText(count)} ${reason.replaceAll("_", " ")}`,
+  );
   const entry = (name, count, remark) =>
     h("div", {}, h("dt", {}, name), h("dd.figure", {}, countText(count)), h("dd.remark", {}, remark));
   const entries = [
@@ -15,7 +17,12 @@ function booksCard({ read, counted, dropped, undated, future, model }) {
     entry("Undated", undated, "counted, but on no chart"),
     future > 0 && entry("Dated in the future", future, "counted, but on no chart"),
   ];
-  const heading = h("header", {}, h("h2", {}, "The books"), h("p.remark", {}, "Model ", h("code", {}, model)));
+  const heading = h(
+    "header",
+    {},
+    h("h2", {}, "The books"),
+    h("p.remark", {}, "Model ", h("code", {}, model)),
+  );
   return h("section.card.books", {}, heading, h("dl.tiles", {}, entries));
 }
 

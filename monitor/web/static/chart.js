@@ -14,7 +14,11 @@ const pageLoaded = new Promise((resolve) => {
 });
 
 function lineKey({ name }, index) {
-  const stroke = h("path", { d: "M0 5h28", stroke: `var(--line-${index})`, "stroke-dasharray": DASHES[index] || null });
+  const stroke = h("path", {
+    d: "M0 5h28",
+    stroke: `var(--line-${index})`,
+    "stroke-dasharray": DASHES[index] || null,
+  });
   return h("li", {}, h("svg.key", { viewBox: "0 0 28 10", "aria-hidden": true }, stroke), h("bdi", {}, name));
 }
 
@@ -57,7 +61,11 @@ function showMarkers(row, { stories, status, axis }) {
   const markers = stories.map((story) => {
     const title = `${story.headline}. ${storyTimeText(story)}`;
     const link = { href: storyAddress(story, status), "data-view": "", title, "aria-label": title };
-    return h("a", link, ...story.shifts.map(({ kind }) => h(`span.sign.${kind}`, {}, SHIFT_KINDS[kind].sign)));
+    return h(
+      "a",
+      link,
+      ...story.shifts.map(({ kind }) => h(`span.sign.${kind}`, {}, SHIFT_KINDS[kind].sign)),
+    );
   });
   show(row, markers);
   stories.forEach((story, index) => placeOver(row.children[index], story, axis));
@@ -66,7 +74,8 @@ function showMarkers(row, { stories, status, axis }) {
 export async function drawChart(chart) {
   const frame = document.getElementById("chart");
   const [markers, plot, volumeTitle, surface] = frame.children;
-  for (const [side, px] of Object.entries(PLOT_MARGIN_PX)) frame.style.setProperty(`--margin-${side}`, `${px}px`);
+  for (const [side, px] of Object.entries(PLOT_MARGIN_PX))
+    frame.style.setProperty(`--margin-${side}`, `${px}px`);
   followPointer(surface, chart);
   showMarkers(markers, chart);
   show(volumeTitle, h("h2", {}, "Posts"), chart.showsClasses && h("ul.legend", {}, classKeys(chart)));

@@ -11,8 +11,10 @@ const LEAST_DRAG_PX = 8;
 
 const cursor = { surface: null, chart: null, time_s: null, drag: null };
 
-const spanShare = (time_s, axis) => Math.min(1, Math.max(0, (time_s - axis.start_s) / (axis.end_s - axis.start_s)));
-const bucketAt = (buckets, time_s) => buckets.find((bucket) => bucket.start_s <= time_s && time_s < bucket.end_s);
+const spanShare = (time_s, axis) =>
+  Math.min(1, Math.max(0, (time_s - axis.start_s) / (axis.end_s - axis.start_s)));
+const bucketAt = (buckets, time_s) =>
+  buckets.find((bucket) => bucket.start_s <= time_s && time_s < bucket.end_s);
 
 /** Stretches an element over a span of the axis, or hides it. */
 export function placeOver(element, span, axis) {
@@ -26,14 +28,18 @@ function readoutOf(bucket, { lines, showsClasses, stories }) {
   const rows = lines.map(({ name, buckets }) => {
     const mood = bucketAt(buckets, bucket.start_s);
     const detail = mood && `${intervalText(mood)}${mood.posts ? ` · ${postsText(mood.posts)}` : ""}`;
-    return mood && [h("p.row", {}, h("bdi", {}, name), h("b", {}, netText(mood.net))), h("p.remark", {}, detail)];
+    return (
+      mood && [h("p.row", {}, h("bdi", {}, name), h("b", {}, netText(mood.net))), h("p.remark", {}, detail)]
+    );
   });
   const classes = ["negative", "neutral", "positive"].map((name) => `${countText(bucket[name])} ${name}`);
   return [
     h("p", {}, h("b", {}, spanText(bucket))),
     rows,
     showsClasses && bucket.posts > 0 && h("p.remark", {}, classes.join(" · ")),
-    stories.filter((story) => overlap(story, bucket)).map((story) => h(`p.${story.kind}`, {}, story.headline)),
+    stories
+      .filter((story) => overlap(story, bucket))
+      .map((story) => h(`p.${story.kind}`, {}, story.headline)),
   ];
 }
 
@@ -66,7 +72,9 @@ function chooseMoment() {
 
 function zoomTo(centre_s, length_s) {
   const half_s = Math.max(length_s, leastSpan_s(cursor.chart.topic.name)) / 2;
-  navigate(changed({ range: spanParameter({ start_s: Math.max(0, centre_s - half_s), end_s: centre_s + half_s }) }));
+  navigate(
+    changed({ range: spanParameter({ start_s: Math.max(0, centre_s - half_s), end_s: centre_s + half_s }) }),
+  );
 }
 
 function pointAt(event) {

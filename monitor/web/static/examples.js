@@ -33,7 +33,8 @@ function isBeingRead() {
 export async function examplesPanel(topic, range) {
   const moment = spanFrom(viewQuery().get("at"));
   const key = JSON.stringify([topic, moment ?? range.parameter]);
-  const isOld = !lastSample.posts?.length || (Date.now() - lastSample.time_ms > RESAMPLE_MS && !isBeingRead());
+  const isOld =
+    !lastSample.posts?.length || (Date.now() - lastSample.time_ms > RESAMPLE_MS && !isBeingRead());
   if (key !== lastSample.key || isOld) {
     lastSample = { ...(await sampleOf(topic, moment ?? range, moment)), key, time_ms: Date.now() };
   }
@@ -45,7 +46,13 @@ export async function examplesPanel(topic, range) {
   ];
   const legend = [
     moment ? "A sample. " : "A sample: click the chart for one moment. ",
-    ["Marked words pushed the score ", h("mark.negative", {}, "down"), " or ", h("mark.positive", {}, "up"), "."],
+    [
+      "Marked words pushed the score ",
+      h("mark.negative", {}, "down"),
+      " or ",
+      h("mark.positive", {}, "up"),
+      ".",
+    ],
   ];
   return h(
     "section.card.examples",

@@ -28,12 +28,18 @@ function ageNotice(status, failure) {
     return notice("warning", "Not updating.", `${failure} ${age}Trying again.`);
   }
   if (status.stale) {
-    const reach = status.counted_until ? `Posts are counted only up to ${noticeTime(status.counted_until)}` : "Nothing is counted yet";
+    const reach = status.counted_until
+      ? `Posts are counted only up to ${noticeTime(status.counted_until)}`
+      : "Nothing is counted yet";
     return notice("warning", "The data is stale.", `${reach}: counting is behind or has stopped.`);
   }
   if (!status.last_post) return notice("info", "No posts yet.", "They will show here as they are counted.");
   if (seconds(status.now) - seconds(status.last_post) < QUIET_S) return null;
-  return notice("warning", `No new post since ${noticeTime(status.last_post)}.`, "The sources are quiet or have stopped.");
+  return notice(
+    "warning",
+    `No new post since ${noticeTime(status.last_post)}.`,
+    "The sources are quiet or have stopped.",
+  );
 }
 
 function lossNotice({ losses, complete_since }) {
@@ -54,7 +60,11 @@ export function notices(overview, failure) {
     status.losses.some((loss) => isRecent(loss.until)) && lossNotice(status),
     change &&
       isRecent(change.since) &&
-      notice("info", `The model changed at ${noticeTime(change.since)}.`, "A step in sentiment there may be the model's, not the public's."),
+      notice(
+        "info",
+        `The model changed at ${noticeTime(change.since)}.`,
+        "A step in sentiment there may be the model's, not the public's.",
+      ),
     synthetic && notice("info", "Synthetic stream.", "The demo's brands and posts are invented."),
   ];
 }

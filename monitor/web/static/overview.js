@@ -55,7 +55,12 @@ function topicRow({ name, query, mood, open, trend, counted_since }, status) {
 function topicsCard(topics, window, sort, status) {
   const [shown, more] = firstOf(topics, TOPIC_ROWS, "topics");
   const windows = { "1m": "1m", "5m": "5m", "1h": "1h", "24h": "24h" };
-  const filter = { type: "search", name: "filter", placeholder: "Filter topics", "aria-label": "Filter topics" };
+  const filter = {
+    type: "search",
+    name: "filter",
+    placeholder: "Filter topics",
+    "aria-label": "Filter topics",
+  };
   const headings = [
     sortHeading("name", "Topic", sort),
     sortHeading("net", "Net sentiment", sort),
@@ -119,7 +124,11 @@ export async function overviewScreen({ topics, status }, stories) {
   const listed = sortedTopics(matching, sort);
   const leading = stories.filter((story) => report || story.isOpen).slice(0, STORY_CARDS);
   const others = stories.slice(leading.length);
-  const calm = report ? "No shift was found" : status.stale ? "No shift is known to be open" : "No open shift";
+  const calm = report
+    ? "No shift was found"
+    : status.stale
+      ? "No shift is known to be open"
+      : "No open shift";
   const heading = leading.length ? (report ? "The largest shifts" : "Happening now") : calm;
   return {
     title: "All topics",

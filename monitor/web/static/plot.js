@@ -37,11 +37,20 @@ function netTraces({ buckets }, index, lines) {
     ...run.map((bucket) => [middle_s(bucket), bucket[field]]),
     [run.at(-1).end_s, run.at(-1)[field]],
   ];
-  const outline = runs.flatMap((run) => [...edge(run, "net_high"), ...edge(run, "net_low").reverse(), [null, null]]);
+  const outline = runs.flatMap((run) => [
+    ...edge(run, "net_high"),
+    ...edge(run, "net_low").reverse(),
+    [null, null],
+  ]);
   const alone = runs.filter((run) => run.length === 1).flat();
   const line = lineStyle(index, 2);
   const at = (some) => ({ x: some.map(middle_s), y: some.map((bucket) => bucket.net) });
-  const band = { x: outline.map(([x]) => x), y: outline.map(([, y]) => y), fill: "toself", fillcolor: line.color };
+  const band = {
+    x: outline.map(([x]) => x),
+    y: outline.map(([, y]) => y),
+    fill: "toself",
+    fillcolor: line.color,
+  };
   return [
     { ...band, mode: "none", opacity: lines.length > 2 ? 0.08 : 0.14 },
     { ...at(buckets), mode: "lines", line },
@@ -77,7 +86,9 @@ function shading({ start_s, end_s }, [y0, y1], colour, opacity) {
 /** Shifts, time that is not fully counted, and changes of model. */
 function marks({ stories, status, topic, axis }) {
   const shifts = stories.flatMap((story) => story.shifts);
-  const shapes = shifts.map((shift) => shading(shift, PANELS[shift.kind === "surge" ? "posts" : "net"], shift.kind, 0.11));
+  const shapes = shifts.map((shift) =>
+    shading(shift, PANELS[shift.kind === "surge" ? "posts" : "net"], shift.kind, 0.11),
+  );
   const annotations = [];
   const label = (x, text, xanchor, y) =>
     annotations.push({ x, text, xanchor, y, yref: "paper", yanchor: "top", showarrow: false });
@@ -101,10 +112,14 @@ function marks({ stories, status, topic, axis }) {
 
 /** Whole quarters on both sides of zero: the scale holds still, and noise stays small. */
 function netScale(lines) {
-  const ends = lines.flatMap((line) => line.buckets.flatMap((b) => [b.net_low ?? 0, b.net ?? 0, b.net_high ?? 0]));
+  const ends = lines.flatMap((line) =>
+    line.buckets.flatMap((b) => [b.net_low ?? 0, b.net ?? 0, b.net_high ?? 0]),
+  );
   const low = Math.floor(4 * Math.min(-0.25, ...ends)) / 4;
   const high = Math.ceil(4 * Math.max(0.25, ...ends)) / 4;
-  const tickvals = [-1, -0.75, -0.5, -0.25, 0, 0.25, 0.5, 0.75, 1].filter((net) => high - low <= 1.25 || net % 0.5 === 0);
+  const tickvals = [-1, -0.75, -0.5, -0.25, 0, 0.25, 0.5, 0.75, 1].filter(
+    (net) => high - low <= 1.25 || net % 0.5 === 0,
+  );
   return { range: [low - 0.03, high + 0.03], tickvals, ticktext: tickvals.map(netText) };
 }
 
@@ -120,7 +135,13 @@ export function plotFigure(chart, width, height) {
       plot_bgcolor: "transparent",
       font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: cssColour("muted") },
       xaxis: {
-        ...{ type: "linear", range: [axis.start_s, axis.end_s], anchor: "y2", showgrid: false, zeroline: false },
+        ...{
+          type: "linear",
+          range: [axis.start_s, axis.end_s],
+          anchor: "y2",
+          showgrid: false,
+          zeroline: false,
+        },
         ...{ ticks: "outside", ticklen: 4, tickcolor: cssColour("border"), tickangle: 0 },
         ...timeTicks(axis, width / TICK_SPACING_PX),
       },

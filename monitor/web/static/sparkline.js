@@ -1,25 +1,32 @@
 // Small pictures in plain SVG, quick enough to draw by the thousand.
 
 import { h } from "./dom.js";
-import { CLASS_NAMES, countText } from "./figures.js";
+import { CLASS_NAMES, countText, isThin } from "./figures.js";
 import { overlap } from "./source.js";
 
 const LEAST_NET_SPREAD = 0.6; // So that noise is not stretched into drama.
 
 const picture = (selector, label, shapes) =>
-  h(selector, { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": label }, shapes);
+  h(
+    selector,
+    { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": label },
+    shapes,
+  );
 
 /** Net sentiment as a line, broken where nothing was scored, over volume as bars. */
 export function sparkline(buckets, marked) {
-  const nets = buckets.map((bucket) => bucket.net).filter((net) => net !== null);
+  const nets = buckets.map((bucket) => bucket.net);
+  // A last bucket that has only begun would look like a sudden turn.
+  if (buckets.length > 1 && isThin(buckets.at(-1)) && !isThin(buckets.at(-2))) nets.pop();
   const [low, high] = [Math.min(0, ...nets), Math.max(0, ...nets)];
-  const y = (net) => (36 - (62 * (net - (low + high) / 2)) / Math.max(high - low, LEAST_NET_SPREAD)).toFixed(1);
+  const y = (net) =>
+    (36 - (62 * (net - (low + high) / 2)) / Math.max(high - low, LEAST_NET_SPREAD)).toFixed(1);
   const x = (index) => ((100 * index) / buckets.length).toFixed(2);
   const most = Math.max(1, ...buckets.map((bucket) => bucket.posts));
   const bars = buckets.map(({ posts }, i) => `M${x(i + 0.1)} 100v${(-30 * posts) / most}H${x(i + 0.9)}V100z`);
-  const line = buckets.map(({ net }, i) => {
+  const line = nets.map((net, i) => {
     const point = `${x(i + 0.5)} ${y(net)}`;
-    return net === null ? "" : buckets[i - 1]?.net == null ? `M${point}h0` : `L${point}`;
+    return net === null ? "" : nets[i - 1] == null ? `M${point}h0` : `L${point}`;
   });
   const inside = buckets.map((bucket) => marked && overlap(bucket, marked));
   const [first, last] = [inside.indexOf(true), inside.lastIndexOf(true)];

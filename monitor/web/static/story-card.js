@@ -47,7 +47,9 @@ function changeFigure(shift, story) {
 /** With a `sketch` of the time around it, the card stands alone and names its topic. */
 export function storyCard(story, status, sketch) {
   const words = story.words.slice(0, STORY_WORDS).map((word) => h("li", { dir: "auto" }, word));
-  const posts = story.examples.slice(0, STORY_POSTS).map((post) => postItem(post, withWords(post, story.words)));
+  const posts = story.examples
+    .slice(0, STORY_POSTS)
+    .map((post) => postItem(post, withWords(post, story.words)));
   const telling = [
     h("h4", {}, "Words that set it apart"),
     words.length ? h("ul.words", {}, words) : h("p.remark", {}, "None stands out in the sampled posts."),
@@ -63,5 +65,10 @@ export function storyCard(story, status, sketch) {
     sketch && telling,
     posts.length > 0 && [h("h4", {}, "What people wrote"), h("ul.posts", {}, posts)],
   ];
-  return h(`article.card.story.${story.kind}`, { id: story.id }, h("div", {}, account), h("div", {}, reasons));
+  return h(
+    `article.card.story.${story.kind}`,
+    { id: story.id },
+    h("div", {}, account),
+    h("div", {}, reasons),
+  );
 }

@@ -15,10 +15,16 @@ import { lengthText, spanText, timeText } from "./time.js";
 const MOST_COMPARED = 5;
 const LEAST_LANGUAGE_SHARE = 0.01; // Rarer ones would bury the rest under their wide bands.
 const TOPIC_STORIES = 5;
-const WINDOW_NAMES = { "5m": "Sentiment, 5m", "1h": "Sentiment, 1h", "24h": "Sentiment, 24h", all: "Net sentiment" };
+const WINDOW_NAMES = {
+  "5m": "Sentiment, 5m",
+  "1h": "Sentiment, 1h",
+  "24h": "Sentiment, 24h",
+  all: "Net sentiment",
+};
 
 function topicHeading(topic, hasOthers) {
-  const since = topic.counted_since && !report && ` · counted since ${timeText(seconds(topic.counted_since))}`;
+  const since =
+    topic.counted_since && !report && ` · counted since ${timeText(seconds(topic.counted_since))}`;
   const tiles = Object.entries(topic.windows).map(
     ([window, mood]) =>
       WINDOW_NAMES[window] &&
@@ -55,7 +61,9 @@ function comparing(others, compared) {
     const href = changed({ compare: compared.filter((other) => other !== name) });
     return h("a.chip", { href, "data-view": "", "aria-label": `Stop comparing with ${name}` }, `${name} ✕`);
   });
-  const options = others.filter((name) => !compared.includes(name)).map((name) => h("option", { value: name }, name));
+  const options = others
+    .filter((name) => !compared.includes(name))
+    .map((name) => h("option", { value: name }, name));
   const menu = h(
     "select",
     { id: "compare", name: "compare", "aria-label": "Compare with another topic" },
@@ -110,7 +118,8 @@ function chartCard(chart, { others, compared, isSplit, rare }) {
         "div",
         {},
         caution && h("p.caution", {}, caution),
-        rare.length > 0 && h("p.remark", {}, `Too rare to draw, but in the CSV: ${rare.map((line) => line.name).join(", ")}.`),
+        rare.length > 0 &&
+          h("p.remark", {}, `Too rare to draw, but in the CSV: ${rare.map((line) => line.name).join(", ")}.`),
         h("p.remark", {}, `${spanText(chart.axis)}, each point ${lengthText(every_s)}. Drag to zoom.`),
       ),
       downloadButton(),
@@ -120,7 +129,9 @@ function chartCard(chart, { others, compared, isSplit, rare }) {
 
 function storiesSection(stories, status) {
   const [shown, more] = firstOf(stories, TOPIC_STORIES, "shifts");
-  const heading = stories.length ? `Shifts in this range${report ? ", largest first" : ""}` : "No shift in this range";
+  const heading = stories.length
+    ? `Shifts in this range${report ? ", largest first" : ""}`
+    : "No shift in this range";
   const cards = shown.map((story) => storyCard(story, status));
   return h("section.stories", { id: "stories" }, h("h2", {}, heading), cards, more);
 }
@@ -160,7 +171,13 @@ export async function topicScreen(topic, { topics, status }, allStories) {
     draw: () => drawChart(chart),
     table: () =>
       lines.flatMap(({ topic, lang, buckets }) =>
-        buckets.map((b) => ({ topic, lang, start: isoTime(b.start_s), end: isoTime(b.end_s), ...moodCells(b) })),
+        buckets.map((b) => ({
+          topic,
+          lang,
+          start: isoTime(b.start_s),
+          end: isoTime(b.end_s),
+          ...moodCells(b),
+        })),
       ),
   };
 }
