@@ -110,12 +110,19 @@ class LiveView:
             snapshot.status(), snapshot.state.has_demo_posts, topics, self.shifts.stories(snapshot)
         )
 
-    def series(self, name: str, start_s: int | None, end_s: int | None, every_s: int | None) -> views.Series:
-        """By default the last 24 hours, in about USUAL_POINTS points."""
+    def series(
+        self,
+        name: str,
+        start_s: int | None,
+        end_s: int | None,
+        every_s: int | None,
+        points: int = USUAL_POINTS,
+    ) -> views.Series:
+        """By default the last 24 hours, at the finest usual width that gives about `points` or fewer."""
         snapshot = self.snapshot()
         end = snapshot.now_s if end_s is None else end_s
         start = end - DAY_S if start_s is None else start_s
-        width_s, every_s, starts = _grid(snapshot, start, end, every_s, points=USUAL_POINTS)
+        width_s, every_s, starts = _grid(snapshot, start, end, every_s, points=points)
         cells = BucketCache(self.reader, (_topic(snapshot, name).key,)).cells(_buckets(starts, width_s))
         return tables.series(name, _widened(cells, every_s), pl.Series(starts, dtype=pl.Int64), every_s)
 

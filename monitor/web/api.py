@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from .. import views
 from ..buckets import DAY_S
-from ..live.view import LiveView
+from ..live.view import MAX_POINTS, USUAL_POINTS, LiveView
 
 Time = Query(ge=0, le=10**10, description="Unix seconds.")
 
@@ -36,9 +36,12 @@ def api_router(view: LiveView) -> APIRouter:
         start_s: Annotated[int | None, Time] = None,
         end_s: Annotated[int | None, Time] = None,
         every_s: Annotated[int | None, Query(gt=0, le=7 * DAY_S)] = None,
+        points: Annotated[
+            int, Query(gt=0, le=MAX_POINTS, description="About the most wanted, if every_s is not given.")
+        ] = USUAL_POINTS,
     ) -> Response:
         """One topic over time, by default the last 24 hours. The range is cut to what the store holds."""
-        return _json(view.series(topic, start_s, end_s, every_s))
+        return _json(view.series(topic, start_s, end_s, every_s, points))
 
     @api.get("/examples", response_model=list[views.Post])
     def examples(

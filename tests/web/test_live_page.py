@@ -55,6 +55,7 @@ def test_stale_and_lost_data_a_new_model_and_a_dead_redis_are_named(
     expect(page.locator(".tiles > div").first).to_contain_text("–not up to date")
     expect(page.locator(".plot .annotation")).to_have_text(["Incomplete", "Not counted yet", "Model changed"])
     assert plotted(page, "data[1].y.at(-1)") is None
+    expect(page.locator(".chart-card")).to_contain_text("each point 2 minutes")  # Wider, for so few posts.
 
     redis_server.stop()
     expect(notices).to_contain_text("Not updating. The server says:")

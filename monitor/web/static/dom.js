@@ -28,10 +28,11 @@ export function show(parent, ...children) {
 function patchChildren(parent, wanted) {
   const nodes = [...wanted.childNodes];
   const ids = new Set(nodes.map((node) => node.id));
-  for (const old of [...parent.children]) if (old.id && !ids.has(old.id)) old.remove();
+  const byId = new Map([...parent.children].filter((old) => old.id).map((old) => [old.id, old]));
+  for (const [id, old] of byId) if (!ids.has(id)) old.remove();
   let old = parent.firstChild;
   for (const node of nodes) {
-    const known = node.id ? [...parent.children].find((child) => child.id === node.id) : old;
+    const known = node.id ? byId.get(node.id) : old;
     if (known?.nodeName === node.nodeName && known.id === node.id) {
       if (known === old) old = old.nextSibling;
       else parent.insertBefore(known, old);

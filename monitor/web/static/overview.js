@@ -38,12 +38,12 @@ function sortHeading(name, text, sort) {
 
 function topicRow({ name, query, mood, open, trend, counted_since }, status) {
   const isLate = seconds(counted_since) > seconds(status.complete_since);
-  const remark = isLate ? `counted since ${timeText(seconds(counted_since))}` : query;
+  const remark = isLate ? `counted since ${timeText(seconds(counted_since))}` : query !== name && query;
   const title = [viewLink("a", topicAddress(name), h("bdi", {}, name)), open.map(shiftBadge)];
   const net = h(`span.value.${toneOf(mood)}`, {}, netText(mood?.net));
   return h(
     "tr",
-    {},
+    { id: `row-${name}` },
     h("th.name", { scope: "row" }, h("span.title", {}, title), h("span.remark", { title: query }, remark)),
     h("td.net", {}, net, h("span.remark", {}, intervalText(mood))),
     h("td.posts", {}, h("span.value", {}, mood ? countText(mood.posts) : "–")),
@@ -87,7 +87,7 @@ function topicsCard(topics, window, sort, status) {
 
 async function sketchedCard(story, status) {
   const span = rangeSpan(storyRange(story, status), status);
-  const { buckets } = await source.series(story.topic, span);
+  const [{ buckets }] = await source.series([story.topic], span);
   const caption = h("figcaption.remark", {}, `Sentiment (line) and posts (bars), ${spanText(span)}`);
   return storyCard(story, status, h("figure", {}, sparkline(buckets, story), caption));
 }

@@ -1,6 +1,9 @@
 // Where the data comes from: the JSON API, or the report that is embedded in the page.
 
 const EXAMPLES_SHOWN = 20;
+const MOST_POINTS = 200;
+const FEWEST_POINTS = 30;
+const POSTS_A_POINT = 40;
 const TIMEOUT_MS = 20_000;
 
 /** Null on the live page. */
@@ -33,6 +36,7 @@ export function bucketsOf(points, every_s) {
   }));
 }
 
+export const postsIn = ({ buckets }) => buckets.reduce((sum, bucket) => sum + bucket.posts, 0);
 export const overlap = (a, b) => a.start_s < b.end_s && b.start_s < a.end_s;
 
 function cutSeries({ topic, every_s, points, languages }, span) {
@@ -45,13 +49,21 @@ const wholeSeconds = (span) => ({ start_s: Math.floor(span.start_s), end_s: Math
 
 const apiSource = {
   overview: () => ask("overview"),
-  series: async (topic, span) => cutSeries(await ask("series", { topic, ...wholeSeconds(span) }), span),
+  async series([first, ...others], span) {
+    const askFor = async (topic, points) =>
+      cutSeries(await ask("series", { topic, points, ...wholeSeconds(span) }), span);
+    const fine = await askFor(first, MOST_POINTS);
+    // A quiet topic gets wider buckets, so that its line is more than noise.
+    const points = Math.min(MOST_POINTS, Math.max(FEWEST_POINTS, Math.floor(postsIn(fine) / POSTS_A_POINT)));
+    const main = points === MOST_POINTS ? fine : askFor(first, points);
+    return Promise.all([main, ...others.map((topic) => askFor(topic, points))]);
+  },
   examples: (topic, span) => ask("examples", { topic, ...wholeSeconds(span), limit: EXAMPLES_SHOWN }),
 };
 
 const reportSource = {
   overview: async () => ({ ...report.summary, topics: report.topics }),
-  series: async (topic, span) => cutSeries(report.series[topic], span),
+  series: async (topics, span) => topics.map((topic) => cutSeries(report.series[topic], span)),
   async examples(topic, { start_s, end_s }) {
     const posts = report.examples[topic]
       .filter((post) => seconds(post.time) >= start_s && seconds(post.time) < end_s)
@@ -61,4 +73,5 @@ const reportSource = {
   },
 };
 
+/** `series` takes several topics, and gives them buckets of one width. */
 export const source = report ? reportSource : apiSource;

@@ -7,7 +7,7 @@ import { h } from "./dom.js";
 import { examplesPanel } from "./examples.js";
 import { THIN_POSTS, intervalText, isThin, languageText, netText, postsText, toneOf } from "./figures.js";
 import { chosenRange, leastSpan_s, presetNames } from "./ranges.js";
-import { isoTime, overlap, report, seconds, source } from "./source.js";
+import { isoTime, overlap, postsIn, report, seconds, source } from "./source.js";
 import { mixBar } from "./sparkline.js";
 import { shiftBadge, storyCard, storyTimeText } from "./story-card.js";
 import { lengthText, spanText, timeText } from "./time.js";
@@ -73,8 +73,6 @@ function comparing(others, compared) {
   return [options.length > 0 && compared.length < MOST_COMPARED && menu, chips];
 }
 
-const postsIn = ({ buckets }) => buckets.reduce((sum, bucket) => sum + bucket.posts, 0);
-
 /** The chart's lines: one for each topic, or for each language of one topic. */
 function linesOf(allSeries, isSplit) {
   if (!isSplit) return allSeries.map(({ topic, buckets }) => ({ name: topic, topic, lang: "all", buckets }));
@@ -92,7 +90,8 @@ function thinText(lines) {
   const thin = lines.filter(isMostlyThin).map((line) => line.name);
   if (!thin.length) return null;
   const whose = thin.length < lines.length ? ` for ${thin.join(", ")}` : "";
-  return `Thin data${whose}: most points rest on fewer than ${THIN_POSTS} scored posts. Trust the band, not the line.`;
+  const advice = report ? "Replay with a wider --every." : "Trust the band, not the line.";
+  return `Thin data${whose}: most points rest on fewer than ${THIN_POSTS} scored posts. ${advice}`;
 }
 
 function chartCard(chart, { others, compared, isSplit, rare }) {
@@ -143,9 +142,9 @@ export async function topicScreen(topic, { topics, status }, allStories) {
   const others = topics.map(({ name }) => name).filter((name) => name !== topic.name);
   const compared = [...new Set(query.getAll("compare"))].filter((name) => others.includes(name));
   const isSplit = query.get("split") === "language" && !compared.length;
-  const [examples, ...allSeries] = await Promise.all([
+  const [examples, allSeries] = await Promise.all([
     examplesPanel(topic.name, range),
-    ...[topic.name, ...compared.slice(0, MOST_COMPARED)].map((name) => source.series(name, range)),
+    source.series([topic.name, ...compared.slice(0, MOST_COMPARED)], range),
   ]);
   const [{ every_s, buckets }] = allSeries;
   // A preset starts no earlier than the data, so that a first minute fills the chart.
