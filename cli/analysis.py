@@ -1,6 +1,7 @@
 """The commands that work on files and need no server: `score`, `topics` and `replay`."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -84,7 +85,6 @@ def topics(query: str, files: tuple[str, ...], limit: int, reading: "ReadOptions
     from collections import Counter
 
     from ..model import Classifier
-    from ..monitor.moods import CLASSES
     from ..monitor.pipeline import Pipeline
     from ..monitor.tally import counted
     from ..monitor.topics.config import Topic
@@ -96,8 +96,7 @@ def topics(query: str, files: tuple[str, ...], limit: int, reading: "ReadOptions
         posts = counted(items, pipeline.matches(items))
         click.echo(LINES["table"](posts.head(max(limit - labels.total(), 0)), False), nl=False)
         labels.update(posts["label"])
-    classes = ", ".join(f"{labels[name]:,} {name}" for name in CLASSES)
-    click.echo(f"{labels.total():,} of {source.drops.posts:,} posts match: {classes}")
+    click.echo(f"{labels.total():,} of {source.drops.posts:,} posts match: {_classes(labels)}")
     source.finish()
 
 
@@ -174,8 +173,11 @@ def _print_summary(summary: "Summary", out: Path) -> None:
     width = max(map(len, summary.topics))
     for name, counts in summary.topics.items():
         shifts = sum(shift.topic == name for shift in summary.shifts)
-        click.echo(
-            f"{name:{width}}  {counts.posts:,} posts: {counts.negative:,} negative, {counts.neutral:,} neutral, "
-            f"{counts.positive:,} positive, {counts.unscored:,} unscored; shifts: {shifts}"
-        )
+        click.echo(f"{name:{width}}  {counts.posts:,} posts: {_classes(vars(counts))}; shifts: {shifts}")
     click.echo(f"report: {out / 'report.html'}")
+
+
+def _classes(counts: Mapping[str, int]) -> str:
+    from ..monitor.moods import CLASSES
+
+    return ", ".join(f"{counts[name]:,} {name}" for name in CLASSES)

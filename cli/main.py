@@ -8,6 +8,7 @@ import click
 
 from .analysis import replay, score, topics
 from .services import ingest, serve, worker
+from .training import evaluate, export, train
 from .watching import demo, watch
 
 # By name, so that handling an error does not load the packages that define them.
@@ -28,7 +29,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, watch, replay, score, topics, ingest, worker, serve],
+    commands=[demo, watch, replay, score, topics, ingest, worker, serve, train, export, evaluate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="Every option is also a variable: --kafka-topic is MOODWIRE_KAFKA_TOPIC.",
 )

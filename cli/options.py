@@ -21,9 +21,6 @@ device_option = option(
     "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="Where the LSTM runs."
 )
 host_option = option("--host", default="127.0.0.1", help="The address to listen on.")
-port_option = option(
-    "--port", type=click.IntRange(0, 65535), default=8000, help="The page's port; 0 takes a free one."
-)
 log_option = option(
     "--log-format", type=click.Choice(["text", "json"]), default="text", help="The log's form."
 )
@@ -55,3 +52,10 @@ def pacing_options(command: Command) -> Command:
     return option("--speed", type=float, help="Play files by their posts' times, this many times faster.")(
         command
     )
+
+
+def page_options(command: Command) -> Command:
+    names = "A domain name by which the page is reached, such as a proxy's. Repeatable."
+    command = option("--host-name", "host_names", multiple=True, metavar="NAME", help=names)(command)
+    port = option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes a free one.")
+    return host_option(port(command))

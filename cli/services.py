@@ -15,7 +15,7 @@ from .options import (
     model_option,
     option,
     pacing_options,
-    port_option,
+    page_options,
     topic_options,
 )
 from .process import start_log, stop_on_signal
@@ -149,11 +149,12 @@ def worker(
 
 @click.command()
 @redis_option
-@host_option
-@port_option
+@page_options
 @model_option
 @log_option
-def serve(redis: str, host: str, port: int, model: str | None, log_format: str) -> None:
+def serve(
+    redis: str, host: str, port: int, host_names: tuple[str, ...], model: str | None, log_format: str
+) -> None:
     """Serve the page, the JSON API and /metrics from Redis."""
     log, stop = start_log(log_format), stop_on_signal()
     from ..model import Classifier
@@ -166,6 +167,6 @@ def serve(redis: str, host: str, port: int, model: str | None, log_format: str) 
     with suppress(StoreUnavailable):
         connection.check()
     view = LiveView(StoreReader(connection), Classifier(model, device="cpu"))
-    with serving(view, listen(host, port)) as address:
+    with serving(view, listen(host, port), host_names) as address:
         log.info("serving %s", address)
         stop.wait()

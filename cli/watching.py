@@ -14,12 +14,11 @@ import click
 from .options import (
     Device,
     device_option,
-    host_option,
     log_option,
     model_option,
     option,
     pacing_options,
-    port_option,
+    page_options,
     topic_options,
 )
 from .process import start_log, stop_on_signal
@@ -46,8 +45,7 @@ log = logging.getLogger("moodwire")
 )
 @model_option
 @device_option
-@host_option
-@port_option
+@page_options
 @log_option
 def watch(
     sources: tuple[str, ...],
@@ -61,6 +59,7 @@ def watch(
     device: Device,
     host: str,
     port: int,
+    host_names: tuple[str, ...],
     log_format: str,
 ) -> None:
     """Watch sources live, with no Kafka and a private Redis.
@@ -82,14 +81,21 @@ def watch(
     names = sorted(str(Path(source).resolve()) if Path(source).exists() else source for source in sources)
     folder = data_dir or user_data_path("moodwire") / hashlib.sha256(repr(names).encode()).hexdigest()[:12]
     log.info("keeping the counts in %s", folder)
-    _monitor(opened, config, Classifier(model, device=device), folder, (host, port), stop, open_page=False)
+    _monitor(
+        opened,
+        config,
+        Classifier(model, device=device),
+        folder,
+        (host, port, host_names),
+        stop,
+        open_page=False,
+    )
 
 
 @click.command()
-@host_option
-@port_option
+@page_options
 @option("--open/--no-open", "open_page", default=True, help="Open the page in a browser.")
-def demo(host: str, port: int, open_page: bool) -> None:
+def demo(host: str, port: int, host_names: tuple[str, ...], open_page: bool) -> None:
     """Watch a synthetic stream in which an invented brand has an outage."""
     start_log()
     stop = stop_on_signal()
@@ -100,7 +106,9 @@ def demo(host: str, port: int, open_page: bool) -> None:
     log.info("the demo's brands and posts are invented")
     config = TopicsConfig((), TOPICS_FILE)
     with TemporaryDirectory(prefix="moodwire-demo-") as folder:
-        _monitor([Demo()], config, Classifier(), Path(folder), (host, port), stop, open_page=open_page)
+        _monitor(
+            [Demo()], config, Classifier(), Path(folder), (host, port, host_names), stop, open_page=open_page
+        )
 
 
 def _monitor(
@@ -108,7 +116,7 @@ def _monitor(
     config: "TopicsConfig",
     classifier: "Classifier",
     folder: Path,
-    address: tuple[str, int],
+    address: tuple[str, int, Sequence[str]],
     stop: Event,
     *,
     open_page: bool,
@@ -123,11 +131,12 @@ def _monitor(
     from ..monitor.watch import Watcher
     from ..monitor.web.server import listen, serving
 
-    with listen(*address) as listener, private_redis(folder) as connection:
+    host, port, host_names = address
+    with listen(host, port) as listener, private_redis(folder) as connection:
         watcher = Watcher(
             Counting(StoreWriter(connection, classifier.model_id, replaces=ANY_MODEL), classifier, config)
         )
-        with serving(LiveView(StoreReader(connection), classifier), listener) as page:
+        with serving(LiveView(StoreReader(connection), classifier), listener, host_names) as page:
             log.info("model %s runs on %s; serving %s", classifier.model_id, classifier.device, page)
             if open_page and sys.stderr.isatty():
                 Thread(target=webbrowser.open, args=(page,), daemon=True).start()

@@ -24,6 +24,9 @@ ITEM_SCHEMA = pl.Schema(
 
 DROP_REASONS = ("not_a_post", "malformed", "empty", "too_large", "repost", "duplicate", "too_old")
 
+# The source as people know it, without the hash that makes an untrusted id unique.
+SOURCE_NAME = pl.col("source").str.replace(r"#[0-9a-f]{8}$", "")
+
 
 class SourceError(Exception):
     """A source cannot be read, or read further. The text is one line that names the cause and the fix."""

@@ -14,6 +14,11 @@ import polars as pl
 from .formats.lines import BAD_JSON, read_lines
 from .formats.posts import Drop, to_frame
 
+# Once unpacked. Compression lets a record within the broker's limit be far larger than these.
+MAX_RECORD_BYTES = 16 * 1024 * 1024
+MAX_RECORD_LINES = 50_000
+
+_LIMITS = f"the record is over {MAX_RECORD_BYTES:,} bytes or {MAX_RECORD_LINES:,} lines"
 _REJECTED = pl.col("dropped").is_in(["malformed", "too_large"])
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
@@ -26,10 +31,13 @@ def decode(values: Sequence[bytes | None]) -> pl.DataFrame:
     """
     lines: list[bytes] = []
     ends: list[int] = []
-    blank: list[int] = []
+    refused: dict[int, tuple[Drop, bytes]] = {}
     for value in values:
         if not value or value.isspace():
-            blank.append(len(lines))
+            refused[len(lines)] = Drop("malformed", "the record has no value"), b""
+            lines.append(b"null")
+        elif len(value) > MAX_RECORD_LINES and _is_too_large(value):
+            refused[len(lines)] = Drop("too_large", _LIMITS), value
             lines.append(b"null")
         elif 10 not in value or _is_one_document(value):  # 10 is a newline, and quicker to find as a number.
             lines.append(value)
@@ -38,8 +46,8 @@ def decode(values: Sequence[bytes | None]) -> pl.DataFrame:
         ends.append(len(lines))
 
     items, line_of_item = read_lines(lines)
-    for line, row in zip(blank, np.searchsorted(line_of_item, blank).tolist(), strict=True):
-        items[row], lines[line] = Drop("malformed", "the record has no value"), b""
+    for line, row in zip(refused, np.searchsorted(line_of_item, list(refused)).tolist(), strict=True):
+        items[row], lines[line] = refused[line]
     frame = to_frame(items)
 
     raw = pl.Series("raw", dtype=pl.Binary).clear(len(frame))
@@ -51,6 +59,10 @@ def decode(values: Sequence[bytes | None]) -> pl.DataFrame:
         raw = raw.scatter(rejected, pl.Series(copies, dtype=pl.Binary))
     record = pl.Series("record", np.searchsorted(ends, line_of_item, side="right"), dtype=pl.UInt32)
     return frame.hstack([record, raw])
+
+
+def _is_too_large(value: bytes) -> bool:
+    return len(value) > MAX_RECORD_BYTES or value.count(b"\n") > MAX_RECORD_LINES
 
 
 def _is_one_document(value: bytes) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_64_digest
 
+from ..ingest.items import SOURCE_NAME
 from ..model import Classifier
 from ..model.words import WordSplitter
 from .moods import CLASS
@@ -39,7 +40,7 @@ class Pipeline:
         )
         posts = posts.filter(IS_POST)
         words = self._splitter.split(posts["text"])
-        fields = {"source": posts["source"]}
+        fields = {"source": posts.select(SOURCE_NAME).to_series()} if "source" in self._matcher.fields else {}
         if "lang" in self._matcher.fields:
             fields["lang"] = self._classifier.score_words(words)["lang"]
         rows, topics = self._matcher.match(words, fields)

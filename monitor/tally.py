@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 
 import polars as pl
 
+from ..ingest.items import SOURCE_NAME
 from .moods import CELL
 from .pipeline import IS_POST
 
@@ -66,4 +67,6 @@ def sample(posts: pl.DataFrame, by: Sequence[str], size: int) -> pl.DataFrame:
     """
     ranks = posts.select(*by, "hash", "repost").with_row_index("place").filter(~pl.col("repost"))
     kept = ranks.group_by(by).agg(pl.col("place").bottom_k_by("hash", size)).explode("place")
-    return posts[kept["place"].drop_nulls()].with_columns(pl.col("text").str.head(MAX_EXAMPLE_CHARACTERS))
+    return posts[kept["place"].drop_nulls()].with_columns(
+        SOURCE_NAME, pl.col("text").str.head(MAX_EXAMPLE_CHARACTERS)
+    )

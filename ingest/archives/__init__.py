@@ -1,8 +1,7 @@
 """Files, folders and pipes of posts, in any known format, told from their content."""
 
 from .archive import Archive, open_archives
-from .identity import SOURCE_NAME
 from .labelled import read_table
 from .options import ReadOptions
 
-__all__ = ["SOURCE_NAME", "Archive", "ReadOptions", "open_archives", "read_table"]
+__all__ = ["Archive", "ReadOptions", "open_archives", "read_table"]

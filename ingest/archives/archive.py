@@ -12,7 +12,7 @@ from typing import IO
 import polars as pl
 import xxhash
 
-from ..items import Batch, SourceError
+from ..items import Batch, SourceError, without_reposts
 from .doubts import finished
 from .drafts import drafts
 from .identity import identified
@@ -158,9 +158,6 @@ class Archive:
 
     def _member_frames(self, member: Member) -> Iterator[pl.DataFrame]:
         is_pipe = self.size_bytes is None
-        dropped = pl.col("dropped")
-        if not self._options.reposts:
-            dropped = dropped.fill_null(pl.when("repost").then(pl.lit("repost")))
         for layout in layouts(member, self._options):
             place, pieces = drafts(layout, self._options.fields)
             runs = gather(pieces, _weight, 1 if is_pipe else BATCH_ITEMS // 4)
@@ -174,7 +171,7 @@ class Archive:
             ):
                 if frame["detail"].null_count() < len(frame):
                     frame = frame.with_columns(detail=detail)
-                yield frame.with_columns(dropped).drop("place")
+                yield (frame if self._options.reposts else without_reposts(frame)).drop("place")
 
 
 def _weight(draft: pl.DataFrame) -> int:

@@ -6,14 +6,12 @@ import polars as pl
 import xxhash
 
 from ..formats import twitter
+from ..items import SOURCE_NAME
 
 # A file is known by its first few items, so a log keeps its ids as it grows, or is renamed or compressed.
 _FINGERPRINT_ITEMS = 3
 _TWITTER_EPOCH_MS = 1_288_834_974_657
 _DAY_MS = 86_400_000
-
-# A post's source as people know it, for showing and for matching: without the `#content` that a bare id adds.
-SOURCE_NAME = pl.col("source").str.replace(r"#[0-9a-f]{8}$", "")
 
 
 def identified(frames: Iterator[pl.DataFrame], *, is_table: bool, salt: str) -> Iterator[pl.DataFrame]:

@@ -1,9 +1,9 @@
 """Writes records to a topic, acknowledged by all replicas and never doubled by a retry."""
 
+import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from itertools import count
-from random import randrange
+from itertools import count, islice
 from typing import Any
 
 import polars as pl
@@ -16,6 +16,7 @@ from .topic import TopicProbe
 # A record is cut at this size, plus its last post, which keeps it under a broker's default limit of 1 MB.
 RECORD_BYTES = 128 << 10
 DELIVERY_TIMEOUT_MS = 20_000
+UNACKNOWLEDGED_RECORDS = 1000
 
 Headers = Sequence[tuple[str, bytes]]
 
@@ -26,7 +27,7 @@ class Producer:
         with closing(TopicProbe(settings)) as probe:
             self.identity = probe.ensure(new_partitions)
         # In turn, not at random, so that a few records already reach every worker.
-        self._turns = count(randrange(self.identity.partitions))
+        self._turns = count(secrets.randbelow(self.identity.partitions))
         with settings.failures():
             self._producer: Any = KafkaProducer(
                 **settings.client_config(),
@@ -43,17 +44,19 @@ class Producer:
 
     def deliver(self, records: Iterable[tuple[bytes, Headers]]) -> None:
         """Returns once every record is acknowledged. After KafkaUnavailable, any of them may have arrived."""
-        topic = self._settings.topic
         with self._settings.failures():
-            partitions = len(self._producer.partitions_for(topic))
-            sent = [
-                self._producer.send(
-                    topic, value, headers=list(headers), partition=next(self._turns) % partitions
-                )
-                for value, headers in records
-            ]
-            for future in sent:
-                future.get(2 * DELIVERY_TIMEOUT_MS / 1000)
+            partitions = len(self._producer.partitions_for(self._settings.topic))
+            records = iter(records)
+            while sent := [
+                self._send(*record, partitions) for record in islice(records, UNACKNOWLEDGED_RECORDS)
+            ]:
+                for future in sent:
+                    future.get(2 * DELIVERY_TIMEOUT_MS / 1000)
+
+    def _send(self, value: bytes, headers: Headers, partitions: int) -> Any:
+        # A compacted topic takes no record without a key, and keeps only one for each.
+        key, partition = secrets.token_bytes(16), next(self._turns) % partitions
+        return self._producer.send(self._settings.topic, value, key, list(headers), partition)
 
     def close(self) -> None:
         self._producer.close(timeout=1)

@@ -64,6 +64,10 @@ class KafkaSettings:
                 f"Kafka at {self.servers} refused topic {self.topic} ({type(error).__name__}): "
                 "check its name, the login and its rights"
             ) from None
+        except errors.MessageSizeTooLargeError:
+            raise SourceError(
+                f"Kafka refused a record as too large: set max.message.bytes of {self.topic} to 1 MiB or more"
+            ) from None
         except errors.NoBrokersAvailable:
             raise KafkaUnavailable(
                 f"no Kafka broker answers at {self.servers}: check that it runs, and any TLS and SASL options"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ...ingest.items import SOURCE_NAME
 from ..moods import moods
 from ..spreadsheets import AS_TEXT
 from ..tables import topic_rows, with_names
@@ -37,7 +38,9 @@ def write_scored_posts(
     for posts in parts:
         files.append(scratch / f"{len(files)}.posts")
         named = with_names(posts, topics).sort("row", maintain_order=True)
-        table = named.select("topic", "id", created_at, *verdict, "repost", "source", "author", "url", "text")
+        table = named.select(
+            "topic", "id", created_at, *verdict, "repost", SOURCE_NAME, "author", "url", "text"
+        )
         table.write_ipc(files[-1], compression="lz4")
     _write_table(pl.scan_ipc(files), out / "scored_posts", is_ascii=False)
 

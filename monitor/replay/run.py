@@ -29,7 +29,7 @@ MAX_SERIES_ROWS = 20_000_000
 # A report is one file that a browser must open, so its charts and examples are shared out among the topics.
 REPORT_POINTS = 100_000
 REPORT_POINTS_A_TOPIC = 2500
-REPORT_EXAMPLES = 3000
+REPORT_EXAMPLES = 300
 TREND_POINTS = 48
 
 

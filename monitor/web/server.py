@@ -1,15 +1,14 @@
 """The HTTP server of `serve`, `watch` and `demo`."""
 
-import ipaddress
+import re
 import socket
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from contextlib import contextmanager
 from importlib.metadata import version
 from threading import Event, Thread
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
-from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
 from ..errors import MonitorError
@@ -25,9 +24,17 @@ _STATUS: dict[type[Exception], int] = {
     StoreUnavailable: 503,
     MonitorError: 503,
 }
+# An IP address, or a name with no dot: neither can be a stranger's.
+_LOCAL_HOST = re.compile(r"[0-9.]+|[^.]+|.*:.*")
 
 
-def make_app(view: LiveView) -> FastAPI:
+def make_app(view: LiveView, host_names: Collection[str]) -> FastAPI:
+    def check_host(request: Request) -> None:
+        # Otherwise any web site could read the posts, by pointing a name of its own at this address.
+        name = request.url.hostname or ""
+        if not _LOCAL_HOST.fullmatch(name) and name not in map(str.lower, host_names):
+            raise HTTPException(400, "to be reached by this name, start moodwire with --host-name NAME")
+
     # FastAPI's own documentation pages would load scripts from the network.
     app = FastAPI(
         title="moodwire",
@@ -35,6 +42,7 @@ def make_app(view: LiveView) -> FastAPI:
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,
+        dependencies=[Depends(check_host)],
     )
     app.include_router(api_router(view))
     app.include_router(page_router())
@@ -73,14 +81,11 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def serving(view: LiveView, listener: socket.socket) -> Generator[str]:
+def serving(view: LiveView, listener: socket.socket, host_names: Collection[str]) -> Generator[str]:
     """Serves in the background, and gives the page's address."""
     host, port = listener.getsockname()[:2]
     name = f"[{host}]" if ":" in host else host
-    app = make_app(view)
-    if ipaddress.ip_address(host).is_loopback:
-        # Otherwise any web site could read the posts, by pointing a name of its own at this address.
-        app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", name])
+    app = make_app(view, host_names)
     server = uvicorn.Server(
         uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=2)
     )

@@ -7,7 +7,7 @@ from support.streams import make_posts, write_lines
 
 
 def test_the_demo_flags_and_explains_its_outage(moodwire):
-    demo = moodwire.start("demo", "--no-open", "--port", 0)
+    demo = moodwire.start("demo", "--no-open", "--port", 0, "--host-name", "mood.example")
 
     def open_shifts():
         shifts = [shift for shift in demo.json("/api/summary")["shifts"] if shift["end"] is None]
@@ -26,10 +26,10 @@ def test_the_demo_flags_and_explains_its_outage(moodwire):
     assert 'moodwire_shift_open{topic="zorvex",kind="fall"} 1' in demo.get("/metrics").text
     assert "/api/summary" in demo.json("/api/openapi.json")["paths"]
     assert demo.get("/api/series", topic="nothing").status_code == 404
-    assert (
-        requests.get(f"{demo.url}/api/summary", headers={"Host": "other.example"}, timeout=30).status_code
-        == 400
-    )
+    for name, status in {"other.example": 400, "mood.example:80": 200, "serve": 200, "[::1]": 200}.items():
+        assert (
+            requests.get(f"{demo.url}/api/summary", headers={"Host": name}, timeout=30).status_code == status
+        )
     assert demo.stop() == 0
 
 

@@ -183,7 +183,7 @@ def test_examples_are_bounded_expire_and_do_not_depend_on_order(redis_server, sh
     assert all(
         client.zcard(key) <= SAMPLING[int(key.split(":")[2])].posts for key in client.keys("*:sample:*")
     )
-    lasting = {key.split(":")[1] for key in client.keys() if client.ttl(key) < 0}
+    lasting = {key.split(":")[1] for key in client.keys("*") if client.ttl(key) < 0}
     assert lasting == {"meta", "models", "totals", "progress", "ids"}
 
 

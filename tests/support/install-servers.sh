@@ -10,6 +10,7 @@ need prometheus prometheus
 need prometheus-alertmanager prometheus-alertmanager
 need chromium chromium
 need openssl openssl
+need wget wget
 need java default-jre-headless
 need mvn maven
 

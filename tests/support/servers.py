@@ -86,7 +86,7 @@ class Redis(Server):
 class Kafka(Server):
     """A single Apache Kafka node in KRaft mode. `settings` add to its properties or replace them."""
 
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, more_listeners="", format_options=(), **settings):
         assert (TOOLS / "kafka").is_dir(), "Kafka's jars are missing: run `make test`"
         port, controller = free_port(), free_port()
         java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{TOOLS}/kafka/*"]
@@ -97,7 +97,8 @@ class Kafka(Server):
             "node.id": 1,
             "controller.quorum.bootstrap.servers": f"127.0.0.1:{controller}",
             "controller.listener.names": "CONTROLLER",
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller}",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller}{more_listeners}",
             "log.dirs": self.folder / "data",
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
@@ -105,11 +106,16 @@ class Kafka(Server):
             "transaction.state.log.min.isr": 1,
             "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
+            "log.cleaner.backoff.ms": 1000,
+            "log.cleaner.dedupe.buffer.size": 4 << 20,
         } | settings
         (self.folder / "server.properties").write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
         formatting = ["format", "--standalone", "-t", "bW9vZHdpcmUtdGVzdHMtMQ", "-c", "server.properties"]
         subprocess.run(
-            [*java, "kafka.tools.StorageTool", *formatting], cwd=self.folder, check=True, capture_output=True
+            [*java, "kafka.tools.StorageTool", *formatting, *format_options],
+            cwd=self.folder,
+            check=True,
+            capture_output=True,
         )
 
     def answers(self):

@@ -14,8 +14,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from moodwire.ingest.archives import SOURCE_NAME, ReadOptions, open_archives, streams
-from moodwire.ingest.items import SourceError
+from moodwire.ingest.archives import ReadOptions, open_archives, streams
+from moodwire.ingest.items import SOURCE_NAME, SourceError
 from support.reading import read_items, read_until_error, texts
 
 if sys.version_info >= (3, 14):
