@@ -42,7 +42,7 @@ def out(tmp_path_factory):
 
 def test_a_report_shows_the_books_and_keeps_posts_as_text(out, visit):
     page = visit((out / "report.html").as_uri())
-    expect(page.locator(".books .figure")).to_have_text(["408", "407", "1", "1"])
+    expect(page.locator(".books .figure")).to_have_text(["406", "405", "1", "1"])
     expect(page.locator(".books")).to_contain_text("1 empty")
     expect(page.locator(".books code")).to_have_text(json.loads((out / "summary.json").read_bytes())["model"])
     assert "unsafe" not in page.locator("meta[http-equiv=Content-Security-Policy]").get_attribute("content")

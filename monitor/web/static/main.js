@@ -23,6 +23,7 @@ function missingScreen(name) {
 
 function screenOf(overview, stories) {
   const { topics } = overview;
+  if (report && !overview.status.complete_since) return overviewScreen(overview, stories); // No dates, no chart.
   const name = viewQuery().get("topic") ?? (topics.length === 1 ? topics[0].name : null);
   if (name === null) return overviewScreen(overview, stories);
   const topic = topics.find((each) => each.name === name);

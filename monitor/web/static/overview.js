@@ -130,14 +130,12 @@ export async function overviewScreen({ topics, status }, stories) {
       ? "No shift is known to be open"
       : "No open shift";
   const heading = leading.length ? (report ? "The largest shifts" : "Happening now") : calm;
+  const cards = await Promise.all(leading.map((story) => sketchedCard(story, status)));
+  const news = [h("h1", { id: "heading" }, heading), cards];
+  const table = topicsCard(listed, window, sort, status);
   return {
     title: "All topics",
-    content: [
-      h("h1", { id: "heading" }, heading),
-      await Promise.all(leading.map((story) => sketchedCard(story, status))),
-      topicsCard(listed, window, sort, status),
-      others.length > 0 && storyList(others, status),
-    ],
+    content: [report ? [table, news] : [news, table], others.length > 0 && storyList(others, status)],
     table: () => listed.map(({ name, query, mood }) => ({ topic: name, query, window, ...moodCells(mood) })),
   };
 }

@@ -4,7 +4,7 @@ import { CLASS_NAMES, netText } from "./figures.js";
 import { report, seconds } from "./source.js";
 import { timeTicks } from "./time.js";
 
-export const PLOT_MARGIN_PX = { l: 46, r: 8, t: 4, b: 28 };
+export const PLOT_MARGIN_PX = { l: 46, r: 8, t: 8, b: 28 };
 const PANELS = { net: [0.4, 1], posts: [0, 0.27] };
 const TICK_SPACING_PX = 80;
 
@@ -92,14 +92,16 @@ function marks({ stories, status, topic, axis }) {
   const annotations = [];
   const label = (x, text, xanchor, y) =>
     annotations.push({ x, text, xanchor, y, yref: "paper", yanchor: "top", showarrow: false });
+  const greyOut = (span) =>
+    shapes.push(...Object.values(PANELS).map((panel) => shading(span, panel, "muted", 0.12)));
   const since_s = seconds(topic.counted_since);
   if (since_s > seconds(status.complete_since) || status.losses.length) {
-    shapes.push(shading({ start_s: 0, end_s: since_s }, [0, 1], "muted", 0.16));
+    greyOut({ start_s: 0, end_s: since_s });
     if (since_s > axis.start_s) label(Math.min(since_s, axis.end_s), "Incomplete", "right", 1);
   }
   const until_s = seconds(status.counted_until);
   if (status.stale && until_s < axis.end_s) {
-    shapes.push(shading({ start_s: until_s ?? 0, end_s: axis.end_s }, [0, 1], "muted", 0.16));
+    greyOut({ start_s: until_s ?? 0, end_s: axis.end_s });
     label(axis.end_s, "Not counted yet", "right", 1);
   }
   for (const x of status.models.slice(1).map((use) => seconds(use.since))) {
@@ -127,8 +129,9 @@ export function plotFigure(chart, width, height) {
   const { axis, lines } = chart;
   const grid = { gridcolor: cssColour("grid"), zerolinecolor: cssColour("border"), ticklabelstandoff: 6 };
   const most = Math.max(4, ...lines.flatMap((line) => line.buckets.map((bucket) => bucket.posts)));
+  const emptyTraces = [{ yaxis: "y" }, { yaxis: "y2" }]; // plotly leaves out a panel that has no trace.
   return {
-    data: [...lines.flatMap(netTraces), ...volumeTraces(chart), { yaxis: "y2" }],
+    data: [...lines.flatMap(netTraces), ...volumeTraces(chart), ...emptyTraces],
     layout: {
       ...{ width, height, margin: PLOT_MARGIN_PX, showlegend: false, barmode: "stack" },
       paper_bgcolor: "transparent",
