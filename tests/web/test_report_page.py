@@ -60,6 +60,7 @@ def test_a_report_shows_the_books_and_keeps_posts_as_text(out, visit):
 def test_a_report_keeps_its_own_zone_and_an_empty_day_is_a_gap(out, visit):
     page = visit(f"{(out / 'report.html').as_uri()}?topic=everything", timezone_id="America/Los_Angeles")
     expect(page.locator("#freshness")).to_contain_text("Times in Europe/Berlin")
+    expect(page.locator("#topic")).to_contain_text("In the totals only: 1 post with no date")
     assert [net is None for net in plotted(page, "data[1].y")] == [False, True, False, False, False]
     ticks = dict(zip(*plotted(page, "[layout.xaxis.ticktext, layout.xaxis.tickvals]"), strict=True))
     assert (ticks["25 Oct"], ticks["28 Oct"]) == (START_S, START_S + 3 * DAY_S + HOUR_S)
@@ -72,3 +73,10 @@ def test_a_report_keeps_its_own_zone_and_an_empty_day_is_a_gap(out, visit):
 
     page.goto(page.url.replace("range=all", "range=2024-10-27T12:00:00Z_2024-10-28T12:00:00Z"))
     assert [row["start"] for row in downloaded_rows(page)] == ["2024-10-26T22:00:00Z", "2024-10-27T23:00:00Z"]
+
+
+def test_an_archive_without_dates_gets_totals_and_no_chart(moodwire, visit, tmp_path):
+    moodwire.run("replay", write_lines(tmp_path / "posts.jsonl", [{"text": "I love it"}]), "--out", "out")
+    page = visit((tmp_path / "out" / "report.html").as_uri())
+    expect(page.locator("h1")).to_contain_text("No post has a date")
+    expect(page.locator("td.posts")).to_have_text("1")

@@ -107,6 +107,13 @@ function storyList(stories, status) {
   return h("section.card", { id: "shifts" }, heading, h("ul.story-list", {}, rows), more);
 }
 
+function calmText(status) {
+  if (!report) return status.stale ? "No shift is known to be open" : "No open shift";
+  return status.complete_since
+    ? "No shift was found"
+    : "No post has a date, so there are no charts or shifts";
+}
+
 export async function overviewScreen({ topics, status }, stories) {
   const query = viewQuery();
   const asked = query.get("window");
@@ -124,12 +131,7 @@ export async function overviewScreen({ topics, status }, stories) {
   const listed = sortedTopics(matching, sort);
   const leading = stories.filter((story) => report || story.isOpen).slice(0, STORY_CARDS);
   const others = stories.slice(leading.length);
-  const calm = report
-    ? "No shift was found"
-    : status.stale
-      ? "No shift is known to be open"
-      : "No open shift";
-  const heading = leading.length ? (report ? "The largest shifts" : "Happening now") : calm;
+  const heading = leading.length ? (report ? "The largest shifts" : "Happening now") : calmText(status);
   const cards = await Promise.all(leading.map((story) => sketchedCard(story, status)));
   const news = [h("h1", { id: "heading" }, heading), cards];
   const table = topicsCard(listed, window, sort, status);

@@ -38,10 +38,14 @@ function topicHeading(topic, hasOthers) {
       ),
   );
   const mix = report && h("div.classes", {}, h("dt", {}, "Mix"), h("dd", {}, mixBar(topic.windows.all)));
+  const offChart =
+    report && topic.windows.all.posts - topic.trend.posts.reduce((sum, posts) => sum + posts, 0);
   const name = [
     hasOthers && viewLink("a.back", "?", "← All topics"),
     h("h1", {}, h("bdi", {}, topic.name)),
     h("p.remark", {}, "Query ", h("code", {}, topic.query), since),
+    offChart > 0 &&
+      h("p.remark", {}, `In the totals only: ${postsText(offChart)} with no date, or a stray one.`),
   ];
   return h("header.topic-heading", { id: "topic" }, h("div", {}, name), h("dl.tiles", {}, tiles, mix));
 }
