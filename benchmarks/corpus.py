@@ -7,7 +7,9 @@ import polars as pl
 
 
 def read_rows(files):
-    return pl.concat(pl.read_ndjson(file, schema={"text": pl.String, "label": pl.String}) for file in sorted(files))
+    return pl.concat(
+        pl.read_ndjson(file, schema={"text": pl.String, "label": pl.String}) for file in sorted(files)
+    )
 
 
 def real_posts(data: Path, count: int, seed: int = 0) -> pl.DataFrame:

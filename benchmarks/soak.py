@@ -1,13 +1,13 @@
 """20 million posts with ever-new words, ids and hashtags: do a worker and Redis stay flat?"""
 
 import argparse
-import re
 import subprocess
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
+from stream import memory_mb
 
 from support.commands import Commands
 from support.servers import Kafka, Redis, wait_until
@@ -22,10 +22,6 @@ def fresh_lines(sentences, first):
     word = serial.str.replace_many(list("0123456789"), SYLLABLES)
     text = pl.format("{} {} #tag{} @user{} https://example.org/{}", "text", word, serial, serial, serial)
     return sentences.select(text=text, id=serial, source=pl.lit("soak")).write_ndjson().encode()
-
-
-def megabytes(process, field):
-    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) // 1000
 
 
 def soak(folder, posts):
@@ -46,9 +42,9 @@ def soak(folder, posts):
                 memory = redis.client.info("memory")
                 row = (
                     sent // 10**6,
-                    megabytes(worker.process, "VmRSS"),
-                    megabytes(worker.process, "VmHWM"),
-                    megabytes(ingest.process, "VmHWM"),
+                    memory_mb(worker.process, "VmRSS"),
+                    memory_mb(worker.process),
+                    memory_mb(ingest.process),
                     memory["used_memory"] // 10**6,
                     memory["used_memory_peak"] // 10**6,
                 )

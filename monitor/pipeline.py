@@ -33,14 +33,21 @@ class Pipeline:
     def matches(self, items: pl.DataFrame) -> pl.DataFrame:
         """A row for each post and topic that it matches: `row` in `items`, `topic`, `lang`, `label`, `score`.
 
-        A post that matches nothing is not scored.
+        A post that matches nothing is not scored, and a text that the batch repeats is handled once.
         """
-        posts = items.select(
-            pl.int_range(pl.len(), dtype=pl.UInt32).alias("row"), "text", "source", "dropped"
-        )
-        posts = posts.filter(IS_POST)
+        read = ["text", *([SOURCE_NAME] if "source" in self._matcher.fields else [])]
+        posts = items.with_row_index("row").filter(IS_POST).select("row", *read)
+        posts = posts.with_columns(first=pl.col("row").first().over(posts.columns[1:]))
+        distinct = posts.filter(pl.col("row") == pl.col("first"))
+        found = self._judge(distinct)
+        if len(distinct) == len(posts):
+            return found
+        copies = posts.select("row", "first")
+        return copies.join(found, left_on="first", right_on="row", maintain_order="left").drop("first")
+
+    def _judge(self, posts: pl.DataFrame) -> pl.DataFrame:
         words = self._splitter.split(posts["text"])
-        fields = {"source": posts.select(SOURCE_NAME).to_series()} if "source" in self._matcher.fields else {}
+        fields = posts.to_dict()
         if "lang" in self._matcher.fields:
             fields["lang"] = self._classifier.score_words(words)["lang"]
         rows, topics = self._matcher.match(words, fields)
@@ -49,7 +56,9 @@ class Pipeline:
         verdicts = self._classifier.score_words(words.take(rows[is_first])).select(
             pl.col("lang").cast(pl.Categorical), pl.col("label").cast(CLASS).fill_null("unscored"), "score"
         )
-        return verdicts[np.cumsum(is_first) - 1].with_columns(posts["row"][rows], self._keys[topics])
+        return pl.DataFrame(
+            [posts["row"][rows], self._keys[topics], *verdicts[np.cumsum(is_first) - 1].iter_columns()]
+        )
 
 
 def place(items: pl.DataFrame) -> pl.DataFrame:

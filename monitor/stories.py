@@ -1,11 +1,13 @@
 """Shifts with the words and posts that explain them. `serve` and `replay` both come through here."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from ..model import Classifier
+from ..model.words import LINK
 from .buckets import DAY_S
 from .moods import class_counts
 from .shifts import Shift, find_shifts, telling_words
@@ -15,6 +17,7 @@ from .topics.matcher import phrase_words
 from .views import Part, Post, ShiftStory, moment
 
 EXAMPLES_A_SHIFT = 5
+_TELLING_CHARACTERS = 40
 
 Span = tuple[int, int]  # From and until, in seconds.
 
@@ -60,10 +63,12 @@ def explain(
         [post.text for post in during], [post.text for post in before], ignore=phrase_words(topic.tree)
     )
     label = {"fall": "negative", "rise": "positive"}.get(shift.kind)
-    distinct = {post.text.lower(): place for place, post in enumerate(during)}
+    texts = (" ".join(re.sub(rf"{LINK}|[@#]\w+", "", post.text).lower().split()) for post in during)
+    # Copies of a headline differ in their links, handles and last words.
+    distinct = {text[:_TELLING_CHARACTERS]: (place, text) for place, text in enumerate(texts)}
     ranks = {
         place: (during[place].label == label, min(2, sum(word.lower() in text for word in words)))
-        for text, place in distinct.items()
+        for place, text in distinct.values()
     }
     return words, sorted(ranks, key=ranks.__getitem__, reverse=True)[:EXAMPLES_A_SHIFT]
 

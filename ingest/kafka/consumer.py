@@ -42,6 +42,8 @@ def open_consumer(settings: KafkaSettings, **config: Any) -> Any:
             enable_auto_commit=False,
             isolation_level="read_committed",
             fetch_max_bytes=1 << 20,
+            # In a session the broker leaves out idle partitions, and their ends would stay unknown.
+            enable_incremental_fetch_sessions=False,
             metrics_enabled=False,
         )
 
@@ -82,6 +84,7 @@ class GroupReader(ConsumerRebalanceListener):
         self._gaps: list[Gap] = []
         self._max_records = 20  # A record may hold one post or hundreds, so this adapts.
         self._committed_at_s = 0.0
+        self._polled_at_ms = _now_ms()
 
     def __enter__(self) -> "GroupReader":
         return self
@@ -107,14 +110,16 @@ class GroupReader(ConsumerRebalanceListener):
         with self._settings.failures():
             if self._stored is None:
                 self._seek()
-            polled_at_ms = _now_ms()
+            # This poll may return what was fetched during the last, so it vouches for no later moment.
+            fetched_at_ms, self._polled_at_ms = self._polled_at_ms, _now_ms()
             try:
                 polled: dict[Any, list[Any]] = self._consumer.poll(POLL_MS, self._max_records)
             except errors.OffsetOutOfRangeError:
                 polled = {}
                 self.rewind()
             # Asked after the fetch, so that these records cannot be from a newer topic of the same name.
-            if self._probe.identity() != self._identity:
+            identity = self._probe.identity()
+            if identity is None or identity != self._identity:
                 raise TopicChanged
             held = self._stored or {}
             offsets = {
@@ -130,10 +135,9 @@ class GroupReader(ConsumerRebalanceListener):
         for partition, offset in offsets.items():
             end = self._consumer.highwater(partition)
             lag_records += max((end or 0) - offset, 0)
-            if end is not None and offset >= end:
-                until_ms = polled_at_ms
-            else:
-                until_ms = min(polled[partition][-1].timestamp, polled_at_ms) if partition in polled else None
+            until_ms = min(polled[partition][-1].timestamp, fetched_at_ms) if partition in polled else None
+            if end is not None and offset >= end and partition.partition not in identity.leaderless:
+                until_ms = fetched_at_ms
             after = f"{self._identity.id}:{offset}"
             moves.append(Move(self._key(partition.partition), held[partition], after, until_ms))
         inputs = tuple(map(self._key, range(self._identity.partitions)))

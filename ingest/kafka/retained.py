@@ -11,6 +11,7 @@ from kafka.structs import TopicPartition
 from ..items import Batch, SourceError
 from .consumer import POLL_MS, decode_records, open_consumer
 from .settings import KafkaSettings, KafkaUnavailable
+from .topic import TopicProbe
 
 SILENCE_S = 60
 
@@ -25,16 +26,18 @@ class RetainedTopic:
 
     def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
         try:
+            with closing(TopicProbe(self._settings)) as probe:
+                if not (identity := probe.identity()):
+                    raise SourceError(
+                        f"Kafka has no topic {self._settings.topic}: name one with --kafka-topic"
+                    )
             with closing(open_consumer(self._settings)) as consumer, self._settings.failures():
-                yield from self._read(consumer, stop)
+                yield from self._read(consumer, identity.partitions, stop)
         except KafkaUnavailable as error:
             raise SourceError(str(error)) from None
 
-    def _read(self, consumer: Any, stop: Event) -> Iterator[Batch]:
-        topic = self._settings.topic
-        partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic) or ()]
-        if not partitions:
-            raise SourceError(f"Kafka has no topic {topic}: name one with --kafka-topic")
+    def _read(self, consumer: Any, partition_count: int, stop: Event) -> Iterator[Batch]:
+        partitions = [TopicPartition(self._settings.topic, number) for number in range(partition_count)]
         consumer.assign(partitions)
         ends: dict[Any, int] = consumer.end_offsets(partitions)
         for partition, first in consumer.beginning_offsets(partitions).items():

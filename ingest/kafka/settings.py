@@ -68,9 +68,16 @@ class KafkaSettings:
             raise SourceError(
                 f"Kafka refused a record as too large: set max.message.bytes of {self.topic} to 1 MiB or more"
             ) from None
-        except errors.NoBrokersAvailable:
+        except ssl.SSLCertVerificationError as error:
+            raise SourceError(
+                f"the TLS certificate of Kafka at {self.servers} is not trusted ({error.verify_message}): "
+                "name its authority with --kafka-ca-file"
+            ) from None
+        except (errors.NoBrokersAvailable, errors.KafkaConnectionError, OSError):
+            # The client reports a refused login as no more than a failed connection.
+            login = "the SASL login" if self.sasl else "whether it needs a SASL login"
             raise KafkaUnavailable(
-                f"no Kafka broker answers at {self.servers}: check that it runs, and any TLS and SASL options"
+                f"cannot connect to Kafka at {self.servers}: check that it runs, the TLS options, and {login}"
             ) from None
         except errors.KafkaError as error:
             raise KafkaUnavailable(f"Kafka at {self.servers}: {error}") from error

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO
 from typing import Any
 
@@ -85,6 +85,7 @@ class _MetadataRequest(Request):
 class TopicIdentity:
     id: str
     partitions: int
+    leaderless: frozenset[int] = field(compare=False)
 
 
 class TopicProbe:
@@ -92,8 +93,8 @@ class TopicProbe:
         self._settings = settings
         with settings.failures():
             self._client: Any = KafkaClient(**settings.client_config())
-        _, newest = self._client.get_api_versions().get(_MetadataRequest.API_KEY, (0, 0))
-        if newest < _MetadataRequest.API_VERSION:
+        versions = self._client.get_api_versions()  # None if the login failed, which `identity` reports.
+        if versions and versions[_MetadataRequest.API_KEY][1] < _MetadataRequest.API_VERSION:
             raise SourceError(f"the broker at {settings.servers} has no topic ids: use Kafka 2.8 or later")
 
     def identity(self) -> TopicIdentity | None:
@@ -108,7 +109,8 @@ class TopicProbe:
                 return None
             if topic["error_code"]:
                 raise errors.for_code(topic["error_code"])
-        return TopicIdentity(topic["topic_id"].hex(), len(topic["partitions"]))
+        leaderless = frozenset(each["partition"] for each in topic["partitions"] if each["leader"] < 0)
+        return TopicIdentity(topic["topic_id"].hex(), len(topic["partitions"]), leaderless)
 
     def ensure(self, partitions: int) -> TopicIdentity:
         """Creates the topic if it is missing, with the broker's own replication factor."""

@@ -9,6 +9,7 @@ from threading import Event, Thread
 
 import uvicorn
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 
 from ..errors import MonitorError
@@ -44,6 +45,7 @@ def make_app(view: LiveView, host_names: Collection[str]) -> FastAPI:
         redoc_url=None,
         dependencies=[Depends(check_host)],
     )
+    app.add_middleware(GZipMiddleware, minimum_size=20_000, compresslevel=1)
     app.include_router(api_router(view))
     app.include_router(page_router())
 

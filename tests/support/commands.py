@@ -41,7 +41,7 @@ class Commands:
             timeout=600,
         )
         assert done.returncode == exit_code, done.stderr
-        assert "Traceback" not in done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
         return done
 
     def start(self, *arguments, env=None, stdin=subprocess.DEVNULL):
