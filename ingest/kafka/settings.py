@@ -1,5 +1,6 @@
 """How to reach Kafka, and its two kinds of failure: wait and retry, or stop."""
 
+import re
 import ssl
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from kafka import errors
 from ..items import SourceError
 
 REQUEST_TIMEOUT_MS = 15_000
+
+_SERVER = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::[0-9]{1,5})?")
 
 
 class KafkaUnavailable(Exception):
@@ -28,6 +31,8 @@ class KafkaSettings:
     password: str | None = field(default=None, repr=False)
 
     def client_config(self) -> dict[str, Any]:
+        if not all(_SERVER.fullmatch(server.strip()) for server in self.servers.split(",")):
+            raise SourceError("--kafka must be HOST:PORT, or several of them separated by commas")
         if self.sasl and not (self.username and self.password):
             raise SourceError("--kafka-sasl needs --kafka-username, and MOODWIRE_KAFKA_PASSWORD or its _FILE")
         tls = self.tls or self.ca_file is not None
@@ -36,7 +41,7 @@ class KafkaSettings:
         except OSError as error:
             raise SourceError(f"--kafka-ca-file {self.ca_file} is not a PEM certificate: {error}") from None
         return {
-            "bootstrap_servers": self.servers.split(","),
+            "bootstrap_servers": self.servers.replace(" ", "").split(","),
             "client_id": "moodwire",
             "security_protocol": ("SASL_" if self.sasl else "") + ("SSL" if tls else "PLAINTEXT"),
             "ssl_context": context,

@@ -1,5 +1,6 @@
 """A checked connection to Redis, and the store's two kinds of failure: wait and retry, or stop."""
 
+import re
 from collections.abc import Generator
 from contextlib import contextmanager
 from importlib.resources import files
@@ -16,6 +17,8 @@ from ..errors import MonitorError
 FORMAT = 1
 PREFIX = "moodwire:"
 TIMEOUT_S = 10
+
+_DENIED = re.compile("ACL failure|user executing the script")
 
 
 class StoreUnavailable(Exception):
@@ -35,9 +38,10 @@ class Connection:
                 decode_responses=True,
                 protocol=2,
             )
+            self._client.connection_pool.make_connection()  # Checks the options, without connecting.
             parts = urlsplit(url)
             self.address = parts.path if parts.scheme == "unix" else f"{parts.hostname}:{parts.port or 6379}"
-        except ValueError:  # Its text may quote a password.
+        except (ValueError, TypeError):  # Its text may quote a password.
             raise MonitorError(
                 "--redis must be redis://HOST:PORT, rediss://HOST:PORT or unix:///PATH; "
                 "give a password in MOODWIRE_REDIS_PASSWORD"
@@ -52,12 +56,13 @@ class Connection:
     def client(self) -> Generator[Any]:
         try:
             yield self._client
-        except (redis.AuthenticationError, NoPermissionError):
-            raise MonitorError(
-                f"Redis at {self.address} refused the login or a command: check the user and its rights, "
-                "and set MOODWIRE_REDIS_PASSWORD or MOODWIRE_REDIS_PASSWORD_FILE"
-            ) from None
         except redis.RedisError as error:
+            # Inside a script, a missing right comes back as a plain error.
+            if isinstance(error, redis.AuthenticationError | NoPermissionError) or _DENIED.search(str(error)):
+                raise MonitorError(
+                    f"Redis at {self.address} refused the login or a command: check the user and its rights, "
+                    "and set MOODWIRE_REDIS_PASSWORD or MOODWIRE_REDIS_PASSWORD_FILE"
+                ) from None
             if "WRONGTYPE" in str(error) or "user_script" in str(error):
                 raise self.damaged() from error
             raise StoreUnavailable(f"Redis at {self.address}: {error}") from error

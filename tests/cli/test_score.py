@@ -1,7 +1,9 @@
 import csv
 import io
 import json
+import signal
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -58,6 +60,18 @@ def test_a_closed_pipe_is_quiet(tmp_path):
         assert process.stderr.read() == b""
 
 
+def test_ctrl_c_is_quiet():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    # A test run in the background ignores the signal, and would pass that on.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([*MOODWIRE, "score", "-"], preexec_fn=heed, **pipes) as process:
+        process.stdin.write(b'{"text": "I love it"}\n')
+        process.stdin.flush()
+        assert b"positive" in process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", 130)
+
+
 def test_topics_shows_what_a_query_matches(moodwire):
     posts = "I love Zorvex\nI hate zorvex\nI love tea\n"
     *shown, total = moodwire.run("topics", "zorvex", "-", "--limit", 1, stdin=posts).stdout.splitlines()
@@ -76,6 +90,8 @@ def test_topics_shows_what_a_query_matches(moodwire):
         (["replay", ".", "--out", "out"], "another --out"),
         (["replay", "-", "--out", "out", "--topics", "missing.toml"], "missing.toml"),
         (["serve", "--redis", "localhost:6379"], "redis://HOST:PORT"),
+        (["serve", "--redis", "redis://127.0.0.1:1?tls=yes"], "redis://HOST:PORT"),
+        (["ingest", "-", "--kafka", "kafka://127.0.0.1:1"], "HOST:PORT"),
     ],
 )
 def test_a_users_error_is_one_line_that_names_the_fix(moodwire, arguments, message):

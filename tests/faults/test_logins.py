@@ -48,8 +48,9 @@ def secure_redis(tmp_path, certificate):
     port = free_port()
     files = ["--tls-cert-file", certificate, "--tls-key-file", certificate.with_name("key.pem")]
     with Redis(tmp_path / "redis", "--tls-port", port, "--tls-auth-clients", "no", *files) as server:
-        server.client.config_set("requirepass", PASSWORD)
-        yield f"rediss://127.0.0.1:{port}"
+        server.client.execute_command(f"ACL SETUSER ops on >{PASSWORD} ~moodwire:* +@all -@dangerous +info")
+        server.client.config_set("requirepass", "nobody-knows")
+        yield f"rediss://ops@127.0.0.1:{port}"
 
 
 def test_posts_are_counted_over_tls_with_each_login_and_no_secret_shows(
@@ -76,7 +77,7 @@ def test_posts_are_counted_over_tls_with_each_login_and_no_secret_shows(
 
 
 def test_a_wrong_password_is_named_but_not_shown(moodwire, secure_kafka, secure_redis, certificate):
-    url = secure_redis.replace("//", f"//:{WRONG}@") + f"?ssl_ca_certs={certificate}"
+    url = secure_redis.replace("@", f":{WRONG}@") + f"?ssl_ca_certs={certificate}"
     on_redis = moodwire.run("serve", "--redis", url, exit_code=1).stderr
     login = ["--kafka-ca-file", certificate, "--kafka-sasl", "PLAIN"]
     on_kafka = moodwire.run(
