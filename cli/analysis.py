@@ -1,11 +1,13 @@
 """The commands that work on files and need no server: `score`, `topics` and `replay`."""
 
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from .options import Device, device_option, model_option, option, topic_options
 from .process import start_log
@@ -57,6 +59,8 @@ def score(
     """Score every item of FILES, one line each, in order. - is standard input."""
     if bool(files) == (text is not None):
         raise click.ClickException('give files (or - for standard input), or else --text "..."')
+    if files and " " in files[0] and not os.path.lexists(files[0]):
+        raise click.ClickException(f"there is no file {files[0]!r}: to score a text, give it with --text")
     start_log()
     from ..ingest.formats import items_from_records
     from ..model import Classifier
@@ -69,8 +73,6 @@ def score(
     for number, items in enumerate(source or [items_from_records([{"text": text}])]):
         sys.stdout.buffer.write(lines(score_items(items, classifier, explain=explain), number == 0).encode())
         sys.stdout.flush()
-    if source:
-        source.finish()
 
 
 @click.command()
@@ -97,7 +99,6 @@ def topics(query: str, files: tuple[str, ...], limit: int, reading: "ReadOptions
         click.echo(LINES["table"](posts.head(max(limit - labels.total(), 0)), False), nl=False)
         labels.update(posts["label"])
     click.echo(f"{labels.total():,} of {source.drops.posts:,} posts match: {_classes(labels)}")
-    source.finish()
 
 
 @click.command()
@@ -132,8 +133,10 @@ def replay(
 
     With --kafka and no FILES, replay what a Kafka topic still holds.
     """
+    if files and click.get_current_context().get_parameter_source("kafka") == ParameterSource.COMMANDLINE:
+        raise click.ClickException("give files or --kafka, not both")
     if any(out.resolve().is_relative_to(Path(file).resolve()) for file in files):
-        raise click.ClickException(f"{out} is inside a folder that is read: choose another --out")
+        raise click.ClickException(f"{out} is among the input: choose another --out")
     start_log()
     from ..model import Classifier
     from ..monitor.replay import run
@@ -145,8 +148,10 @@ def replay(
         out, load_topics(topics, topics_file), reading.timezone, width_s, posts, openmetrics
     )
     source = _read_files(files, reading, progress=True) if files else _read_topic(kafka, reading)
-    _print_summary(run.replay(source, options, lambda: Classifier(model, device=device)), out)
-    source.finish()
+    summary = run.replay(source, options, lambda: Classifier(model, device=device))
+    _print_summary(summary, out)
+    if summary.unread:
+        raise click.ClickException(summary.unread)
 
 
 def _read_topic(kafka: "KafkaSettings | None", reading: "ReadOptions") -> "Reading":
@@ -168,7 +173,8 @@ def _print_summary(summary: "Summary", out: Path) -> None:
     click.echo(f"counted {summary.counted:,} posts{remark_on(summary.dropped)}")
     if summary.undated or summary.future:
         click.echo(
-            f"{summary.undated:,} have no date and {summary.future:,} a future one: totals only, not charts"
+            f"{summary.undated:,} have no date and {summary.future:,} a future one, so they are not charted; "
+            "--time-field names the dates' column"
         )
     width = max(map(len, summary.topics))
     for name, counts in summary.topics.items():

@@ -7,7 +7,7 @@ from threading import Event
 
 import polars as pl
 
-from ..ingest.items import Source, SourceError
+from ..ingest.items import Source
 from ..ingest.sources import read_all
 
 SHOWN_DETAILS = 5
@@ -50,13 +50,12 @@ def printable(text: str) -> str:
 
 
 class Reading:
-    """The items of some sources. A failure is held back for `finish`, so that what was read can be used."""
+    """The items of some sources, with a progress bar if `done` can say how far they are of how much."""
 
     def __init__(
         self, sources: Sequence[Source], done: Callable[[], tuple[int, int | None]] | None = None
     ) -> None:
         self._sources, self._done = sources, done
-        self._failure: SourceError | None = None
         self.drops = Drops()
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
@@ -64,18 +63,11 @@ class Reading:
 
         layout = "{percentage:3.0f}% {bar} {elapsed} gone, {remaining} left{postfix}"
         with tqdm(bar_format=layout, delay=0.5, leave=False, disable=None if self._done else True) as bar:
-            try:
-                for batch in read_all(self._sources, {}, Event()):
-                    self.drops.note(batch.items)
-                    yield batch.items
-                    position, bar.total = self._done() if self._done else (0, None)
-                    bar.set_postfix_str(f"{self.drops.read:,} items", refresh=False)
-                    bar.update(position - bar.n)
-            except SourceError as error:
-                if not self.drops.read:
-                    raise
-                self._failure = error
-
-    def finish(self) -> None:
-        if self._failure:
-            raise self._failure
+            for batch in read_all(self._sources, {}, Event()):
+                self.drops.note(batch.items)
+                yield batch.items
+                position, bar.total = self._done() if self._done else (0, None)
+                bar.set_postfix_str(f"{self.drops.read:,} items", refresh=False)
+                bar.update(position - bar.n)
+        if not self.drops.read:
+            log.warning("the input holds no items")

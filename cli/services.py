@@ -1,6 +1,7 @@
 """The three commands of a Kafka deployment: `ingest`, `worker` and `serve`."""
 
 import os
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -65,6 +66,7 @@ def ingest(
     from ..ingest.kafka.relay import Relay
     from ..ingest.pacing import paced
     from ..ingest.sources import open_sources
+    from ..monitor.buckets import MAX_AGE_S, warn_of_old_posts
     from ..monitor.health import serve_health
     from ..monitor.process_metrics import SourceMetrics
     from .output import Drops
@@ -81,6 +83,8 @@ def ingest(
             for batch in batches:
                 metrics.record(batch)
                 drops.note(batch.items)
+                if (batch.items["created_at_ms"] < (time.time() - MAX_AGE_S) * 1000).any():
+                    warn_of_old_posts()
     finally:
         if relay.has_connected:
             log.info("sent %s posts to %s%s", f"{drops.posts:,}", kafka.topic, drops.remark())
@@ -136,7 +140,8 @@ def worker(
     )
     running = Worker(
         kafka,
-        Counting(store, classifier, config),
+        # A forgotten option must not take every other worker's topics away.
+        Counting(store, classifier, config, defers=not (topics or topics_file)),
         metrics,
         group=group,
         dead_letter_topic=dead_letter_topic or f"{kafka.topic}.dead-letters",
@@ -169,4 +174,5 @@ def serve(
     view = LiveView(StoreReader(connection), Classifier(model, device="cpu"))
     with serving(view, listen(host, port), host_names) as address:
         log.info("serving %s", address)
-        stop.wait()
+        while not stop.wait(1):  # Once polars is loaded, Ctrl-C no longer wakes an untimed wait.
+            pass

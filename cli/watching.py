@@ -77,9 +77,10 @@ def watch(
 
     config = TopicsConfig(topics, topics_file)
     opened = [paced(source, speed=speed, retime=retime) for source in open_sources(sources, reading)]
-    # The same sources go on with their counts, and other sources do not mix with them.
+    # The same sources, read the same way, go on with their counts. Nothing else mixes with them.
     names = sorted(str(Path(source).resolve()) if Path(source).exists() else source for source in sources)
-    folder = data_dir or user_data_path("moodwire") / hashlib.sha256(repr(names).encode()).hexdigest()[:12]
+    identity = (names, retime, speed is None, *filter(None, vars(reading).values()))
+    folder = data_dir or user_data_path("moodwire") / hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
     log.info("keeping the counts in %s", folder)
     _monitor(
         opened,

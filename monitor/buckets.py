@@ -1,12 +1,15 @@
 """Time buckets: their widths, how long each is kept, and which ones make up a span."""
 
+import logging
 from dataclasses import dataclass
+from functools import cache
 
 MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
 FINEST_S = 5
 
 # Width to retention, finest first. Each width divides the next.
 RETENTION_S = {FINEST_S: 15 * MINUTE_S, MINUTE_S: 25 * HOUR_S, HOUR_S: 90 * DAY_S}
+MAX_AGE_S = max(RETENTION_S.values())
 
 # The widths that a chart may be drawn at.
 SERIES_WIDTHS_S = (
@@ -39,6 +42,15 @@ class Sampling:
 
 # Width to the example posts that each topic keeps in a bucket of that width.
 SAMPLING = {MINUTE_S: Sampling(10, 3 * HOUR_S), HOUR_S: Sampling(30, 8 * DAY_S)}
+
+
+@cache  # Once is enough.
+def warn_of_old_posts() -> None:
+    logging.getLogger(__name__).warning(
+        "posts over %d days old are dropped as too_old: use `moodwire replay` for an archive, "
+        "or --retime to play it as if live",
+        MAX_AGE_S // DAY_S,
+    )
 
 
 def floor_s(time_s: float, width_s: int) -> int:

@@ -8,25 +8,26 @@ import polars as pl
 
 from ..ingest.progress import Progress
 from ..model import Classifier
-from .buckets import DAY_S, RETENTION_S
+from .buckets import MAX_AGE_S, warn_of_old_posts
 from .pipeline import HAS_ID, Pipeline, drop, place
 from .store.layout import TopicSet
 from .store.writer import AlreadyCounted, StoreWriter
 from .topics.config import TopicsConfig
 
-MAX_AGE_S = max(RETENTION_S.values())
 RELOAD_EVERY_S = 1.0
 
 log = logging.getLogger(__name__)
 
 
 class Counting:
-    def __init__(self, store: StoreWriter, classifier: Classifier, config: TopicsConfig) -> None:
+    def __init__(
+        self, store: StoreWriter, classifier: Classifier, config: TopicsConfig, *, defers: bool = False
+    ) -> None:
+        """With `defers`, the configured topics are used only if the store has none."""
         self._store, self._classifier, self._config = store, classifier, config
-        self._topics = TopicSet.configured(config.topics, _now_ms())
+        self._topics = TopicSet.configured(config.topics, 0 if defers else _now_ms())
         self._pipeline = Pipeline(classifier, config.topics)
         self._reloaded_at_s = time.monotonic()
-        self._has_dropped_old_posts = False
 
     def join(self) -> dict[str, str]:
         """Agrees on the topics with the store, and returns its positions. Needed after any failure."""
@@ -49,13 +50,8 @@ class Counting:
                 break
             except AlreadyCounted as refusal:
                 items = drop(items, pl.col("hash").is_in(refusal.hashes.implode()), "duplicate")
-        if books["dropped:too_old"] and not self._has_dropped_old_posts:
-            self._has_dropped_old_posts = True
-            log.warning(
-                "posts over %d days old are dropped as too_old: use `moodwire replay` for an archive, "
-                "or --retime to play it as if live",
-                MAX_AGE_S // DAY_S,
-            )
+        if books["dropped:too_old"]:
+            warn_of_old_posts()
         return books
 
     def _follow_config(self) -> None:
@@ -75,7 +71,8 @@ class Counting:
     def _agree(self, offered: TopicSet) -> None:
         self._topics = self._store.join(offered)
         if self._topics.plain() != offered.plain():
-            log.info("now counting the %d topics that another worker loaded later", len(self._topics.topics))
+            names = ", ".join(topic.name for topic in self._topics.topics)
+            log.info("counting the topics that another worker gave the store: %.200s", names)
             self._pipeline = Pipeline(self._classifier, self._topics.plain())
 
 

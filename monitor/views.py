@@ -136,6 +136,7 @@ class Summary:
     model: str | None
     shifts: list[ShiftStory]
     status: Status
+    unread: str | None = None  # In a replay: why some of the input is missing.
 
 
 @dataclass(frozen=True)

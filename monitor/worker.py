@@ -1,6 +1,7 @@
 """One member of the consumer group: Kafka in, counts out, exactly once."""
 
 import logging
+import math
 import time
 from contextlib import closing
 from threading import Event
@@ -33,7 +34,7 @@ class Worker:
         self._kafka, self._group, self._dead_letter_topic = kafka, group, dead_letter_topic
         self._counting, self._metrics = counting, metrics
         self._kafka_outage, self._store_outage = Outage("Kafka"), Outage("Redis")
-        self._stepped_at_s = -float("inf")
+        self._stepped_at_s = -math.inf
 
     def is_ready(self) -> bool:
         is_waiting = self._kafka_outage.is_on or self._store_outage.is_on
@@ -44,6 +45,7 @@ class Worker:
         while not stop.is_set():
             try:
                 self._counting.join()
+                self._store_outage.end()
                 with (
                     GroupReader(self._kafka, self._group, self._counting.join) as reader,
                     closing(DeadLetters(self._kafka, self._dead_letter_topic)) as dead_letters,
@@ -55,6 +57,7 @@ class Worker:
             except KafkaUnavailable as error:
                 self._kafka_outage.wait(error, stop)
             except StoreUnavailable as error:
+                self._stepped_at_s = -math.inf
                 self._store_outage.wait(error, stop)
 
     def _step(self, reader: GroupReader, dead_letters: DeadLetters) -> None:
@@ -71,7 +74,6 @@ class Worker:
             return
         reader.confirm(fetched)
 
-        self._store_outage.end()
         self._stepped_at_s = time.monotonic()
         self._metrics.record(fetched, books, dead_letters=letters, batch_s=time.perf_counter() - began_s)
         for gap in fetched.progress.gaps:

@@ -1,11 +1,13 @@
 """Each layout as drafts of items. A draft here has one more column, `place`: the line, row or entry."""
 
+import logging
 from collections.abc import Iterator
+from functools import lru_cache
 
 import polars as pl
 
 from ..formats.feeds import read_feed
-from ..formats.fields import YES, Fields, find_fields, missing_fields
+from ..formats.fields import NO_FIELD, OPTION_OF, YES, Fields, find_fields, missing_fields
 from ..formats.lines import read_lines
 from ..formats.markup import html_to_text
 from ..formats.posts import DRAFT_SCHEMA, Item, to_draft
@@ -17,6 +19,8 @@ from .streams import Unended, line_runs
 from .tables import Table
 
 _HAS_HTML = r"(?i)&(?:amp|lt|gt|quot|apos|nbsp|#x?[0-9a-f]+);|<br\s*/?>|</(?:p|a|div|span|b|i|em|strong)>"
+
+log = logging.getLogger(__name__)
 
 
 def drafts(layout: Layout, fields: Fields) -> tuple[str, Iterator[pl.DataFrame]]:
@@ -74,6 +78,7 @@ def _table(table: Table, fields: Fields) -> Iterator[pl.DataFrame]:
     if problem := missing_fields(table.names, fields):
         raise SourceError(f"{problem}; with no header, give a column's number, or 'none' for one post a line")
     found = find_fields(table.names, fields)
+    _say_once(", ".join(f"{option} {_name(table, found.get(part))!r}" for part, option in OPTION_OF.items()))
     cleaned = [pl.col(part).str.strip_chars().replace("", None) for part in found if part != "text"]
     steps = [pl.when(pl.col("problem").is_not_null()).then(pl.lit("malformed")).alias("dropped")]
     if "repost" in found:
@@ -96,6 +101,15 @@ def _table(table: Table, fields: Fields) -> Iterator[pl.DataFrame]:
             raise SourceError(f"the column '{name}' holds numbers: name the text's column with --text-field")
         frame = frame.with_columns(cleaned).with_columns(*steps, _without_html(frame["text"]))
         yield _fill(frame.rename({"row": "place", "problem": "detail"}))
+
+
+def _name(table: Table, position: int | None) -> str:
+    return NO_FIELD if position is None else table.names[position][:60]
+
+
+@lru_cache(maxsize=1)
+def _say_once(columns: str) -> None:
+    log.info("reading a table with %s", columns)
 
 
 def _without_html(texts: pl.Series) -> pl.Series:

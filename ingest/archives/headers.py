@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 
-from ..formats.fields import Fields, find_fields
+from ..formats.fields import USUAL_FIELDS, Fields, find_fields
 from .delimited import Row, split_rows
 
 SAMPLE_ROWS = 200
@@ -48,6 +48,16 @@ def named_header(rows: Sequence[Row], fields: Fields) -> int | None:
         if fits:
             scores[at] = (sum(map(bool, row)), -at)
     return max(scores, key=lambda at: scores[at], default=None)
+
+
+def is_prose(rows: Sequence[Row], at: int) -> bool:
+    """Whether a row that names the text is only a sentence, such as "no email, message, or call"."""
+    header, below = rows[at], [row for row in rows[at + 1 :] if any(row)]
+    if not any(cell.startswith(" ") for cell in header[1:]):
+        return False
+    is_even = sum(len(row) == len(header) for row in below) >= 0.9 * len(below)
+    is_first = not any(map(any, rows[:at]))
+    return not ((is_first or is_even) and len(find_fields(header, USUAL_FIELDS)) > 1)
 
 
 def fullest_row(rows: Sequence[Row]) -> int:

@@ -9,7 +9,7 @@ import polars as pl
 
 from ..formats.fields import NO_FIELD, Fields
 from .delimited import Row, split_rows
-from .headers import fullest_row, looks_like_table, named_header, split_sample, usual_width
+from .headers import fullest_row, is_prose, looks_like_table, named_header, split_sample, usual_width
 
 RUN_ROWS = 8_192
 
@@ -43,6 +43,8 @@ def text_table(
         is_header = named_as_table or not any(map(any, rows[:named]))
         return _table(rows[named], named + 1, split_rows(lines, "\x1f")) if is_header else None
     if named is None and not (named_as_table or fields.text or looks_like_table(rows)):
+        return None
+    if named is not None and not (named_as_table or fields.text) and is_prose(rows, named):
         return None
     if named is not None and all(name.startswith(" ") for name in rows[named][1:]):
         return _table(

@@ -12,13 +12,16 @@ YES = re.compile(r"(?i)^(?:true|t|yes|y|1|1\.0|да|истина|иә|[0-9]{10,}
 # Best first, and spelled as `simplify` leaves them.
 _USUAL = {
     "text": "fulltext text tweettext posttext commenttext reviewtext messagetext textoriginal rawcontent "
-    "tweetcontent reviewbody commentbody body content tweet message comment review post feedback sentence "
+    "tweetcontent reviewbody commentbody customerreview customerfeedback customercomment "
+    "body content tweet message comment review post feedback sentence "
     "caption selftext tweets comments reviews messages posts "
-    "текст текстсообщения текстотзыва тексткомментария сообщение комментарий отзыв мәтін пікір",
+    "текст текстсообщения текстотзыва тексткомментария отзывклиента отзывпокупателя "
+    "сообщение отзыв комментарий мәтін пікір",
     "created_at": "createdat createdutc createdatutc timestamp timestampms datetime publishedat postedat "
     "created createdtime createtime createddate creationdate datecreated createdon published pubdate "
     "publisheddate publishdate posted postdate dateposted tweetcreated tweetcreatedat tweetdate reviewdate "
     "commentdate sentat submittedat dateandtime dateutc timestamputc date time ts "
+    "recordeddate completiontime startdate starttime отметкавремени датаотзыва датакомментария датасообщения "
     "датаивремя датавремя датапубликации датасоздания дата время күні уақыты",
     "time_of_day": "time время уақыты",
     "id": "idstr tweetid statusid commentid reviewid messageid id postid uuid guid",
@@ -27,6 +30,8 @@ _USUAL = {
     "url": "url permalink tweeturl posturl link ссылка",
     "repost": "repost isrepost isretweet retweet referencedtweetsretweetedid retweetedstatusid репост",
 }
+# Beside a question, such a column may be the answer, or only an afterthought.
+_SURVEY_EXTRAS = ("comment", "comments", "комментарий")
 _USUAL_NAMES = {part: names.split() for part, names in _USUAL.items()}
 
 
@@ -77,4 +82,7 @@ def missing_fields(names: Sequence[str], fields: Fields) -> str | None:
             return f"{OPTION_OF[part]} '{name}' is not {FIELDS_PROBLEM}: {listed}"
     if "text" not in found:
         return f"no text {FIELDS_PROBLEM}: {listed}; name it with --text-field (and --time-field, --id-field)"
+    is_survey = any(name.rstrip().endswith("?") for name in names)
+    if is_survey and not fields.text and simplify(names[found["text"]]) in _SURVEY_EXTRAS:
+        return f"more than one text may be {FIELDS_PROBLEM}: {listed}; name one with --text-field"
     return None

@@ -26,6 +26,7 @@ _TIME_OF_DAY = (
     r"(?:\s*(?<sign>[+-])(?<zone_hours>[01]?[0-9]):?(?<zone_minutes>[0-5][0-9])?\b)?"
 )
 _COMPACT = r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])"
+_NOT_UNIX = _COMPACT + "(?:[0-9]{4}|[0-9]{6})?$|^(?:19|20)[0-9]{2}(?:[01][0-9])?$"  # 20240131, 2024, 202401
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,8 @@ def _unix(written: pl.Series, clock: Clock) -> pl.Series:
     """Seconds, or milli-, micro- or nanoseconds: from 1973 to 5138 the size tells which."""
     number = pl.col("written").str.strip_chars().cast(pl.Float64, strict=False)
     times_ms = (
-        pl.when(pl.col("written").str.contains(_COMPACT + "(?:[0-9]{6})?$") | number.is_between(3e4, 7e4))
-        .then(None)  # 20240131, and a spreadsheet's count of days.
+        pl.when(pl.col("written").str.contains(_NOT_UNIX) | number.is_between(3e4, 7e4))
+        .then(None)  # The second is a spreadsheet's count of days.
         .when(number < 1e11)
         .then((number * 1e3).round())
         .when(number < 1e14)
@@ -102,6 +103,7 @@ def _spelled(written: pl.Series, clock: Clock) -> pl.Series:
 
     tidy = written.str.head(100).str.strip_chars().str.to_lowercase()
     tidy = tidy.str.replace(_COMPACT + "t?([0-9]{2})([0-9]{2})([0-9]{2})", "$1-$2-$3 $4:$5:$6")
+    tidy = tidy.str.replace(_COMPACT + "([0-9]{2})([0-9]{2})$", "$1-$2-$3 $4:$5")
     dates = tidy.str.replace(_TIME_OF_DAY, " ")
     days = {date: days_since_1970(date, clock.date_order) for date in dates.unique()}
     parts = tidy.str.extract_groups(_TIME_OF_DAY).struct.unnest()

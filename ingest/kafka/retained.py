@@ -6,6 +6,7 @@ from contextlib import closing
 from threading import Event
 from typing import Any
 
+import polars as pl
 from kafka.structs import TopicPartition
 
 from ..items import Batch, SourceError
@@ -54,7 +55,8 @@ class RetainedTopic:
                 r for partition, fetched in polled.items() for r in fetched if r.offset < ends[partition]
             ]
             if records:
-                yield Batch(decode_records(records), self.key, None)
+                detail = pl.format("partition {}, offset {}: {}", "partition", "offset", "detail")
+                yield Batch(decode_records(records).with_columns(detail=detail), self.key, None)
                 heard_at_s = time.monotonic()
             elif time.monotonic() - heard_at_s > SILENCE_S:
                 raise SourceError(f"Kafka stopped answering with {left:,} records unread")

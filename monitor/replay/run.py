@@ -1,9 +1,10 @@
 """A replay from start to end: score, count, find shifts, write."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -31,6 +32,8 @@ REPORT_POINTS = 100_000
 REPORT_POINTS_A_TOPIC = 2500
 REPORT_EXAMPLES = 300
 TREND_POINTS = 90
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,7 @@ class _Replay:
         )
         told, examples = self._tell(shifts, chart_s)
         summary = tables.summary(self._books, self._minutes, self._topics, told, self._status())
+        summary = replace(summary, unread=self._spool.unread)
 
         (out / "summary.json").write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
         write_time_series(out, self._minutes, self._topics, timeline, width_s)
@@ -99,6 +103,9 @@ class _Replay:
             write_openmetrics(out / "metrics.om", self._minutes, shifts, self._topics, timeline)
         if options.posts:
             write_scored_posts(out, self._posts(), self._topics, timeline, scratch)
+        for name, is_new in (("metrics.om", options.openmetrics), ("scored_posts.csv", options.posts)):
+            if not is_new and (out / name).exists():
+                log.warning("%s is from an earlier run", out / name)
         return summary
 
     def _posts(self) -> Iterable[pl.DataFrame]:

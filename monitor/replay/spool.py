@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ...ingest.items import ITEM_SCHEMA
+from ...ingest.items import ITEM_SCHEMA, SourceError
 from ..pipeline import HAS_ID, Pipeline, drop, place
 
 PART_ITEMS = 8000
@@ -24,6 +24,7 @@ class Spool:
         self._folder, self._make_pipeline, self._now_ms = folder, make_pipeline, now_ms
         self._threads = threading.local()
         self._parts = 0
+        self.unread: str | None = None
         self._duplicates = np.zeros(0, np.int64)
 
     def fill(self, batches: Iterable[pl.DataFrame]) -> None:
@@ -52,7 +53,7 @@ class Spool:
         """At least one part, and none needlessly small however small the files are."""
         held = [pl.DataFrame(schema={**ITEM_SCHEMA, "arrived_at_ms": pl.Int64})]
         columns, size = held[0].columns, 0
-        for items in batches:
+        for items in self._until_failure(batches):
             if "arrived_at_ms" not in items.columns:
                 items = items.with_columns(arrived_at_ms=pl.lit(None, pl.Int64))
             held.append(items.select(columns))
@@ -61,6 +62,18 @@ class Spool:
                 yield pl.concat(held, rechunk=True)
                 held, size = held[:1], 0
         yield pl.concat(held, rechunk=True)
+
+    def _until_failure(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """What a cut-off file gave is worth a report."""
+        read = 0
+        try:
+            for items in batches:
+                read += len(items)
+                yield items
+        except SourceError as error:
+            if not read:
+                raise
+            self.unread = str(error)
 
     def _score(self, items: pl.DataFrame, part: int) -> None:
         if not hasattr(self._threads, "pipeline"):

@@ -15,6 +15,20 @@ MAX_NEAR_WORDS = 100
 _QUOTES = '"“”„«»'
 _TOKEN = re.compile(rf"[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]?|[()]|-(?=\S)|[^\s(){_QUOTES}]+")
 
+# Each of these would parse as plain words, and silently match far less than was meant.
+_MISTAKES = {
+    "(?i)^(?:and|or|not)$": 'write {upper} for the operator, or "{token}" for the word',
+    "^(?:И|ИЛИ|НЕ)$": "the operators are AND, OR and NOT",
+    LINK: "links are never searched",
+    r"[,;|](?!\d)|^&+$|^\+[^\W\d]": "join words with OR or AND, or put the text in quotes",
+    "^'.": "phrases go in double quotes",
+    r"\w\?+\w": "the only wildcard is * at the end of a word",
+    r"\w=": "only --topic takes NAME=QUERY; put text with an = in quotes",
+    r"\.toml$": "a file of topics goes after --topics",
+}
+# Countries' codes that are typed for their languages'.
+_LANGUAGE_OF_COUNTRY = {"kz": "kk", "ua": "uk", "by": "be", "us": "en", "gb": "en", "jp": "ja", "cn": "zh"}
+
 
 @dataclass(frozen=True)
 class Phrase:
@@ -146,13 +160,9 @@ class _Parser:
             if len(token) == 1 or token[-1] not in _QUOTES:
                 self._fail("this quote is never closed")
             return self._phrase(token[1:-1], quoted=True)
-        # Each of these would parse as plain words, and silently match far less than was meant.
-        if token.lower() in ("and", "or", "not"):
-            self._fail(f'write {token.upper()} for the operator, or "{token}" for the word')
-        if re.search(r"[,;|](?!\d)|^&+$", token):
-            self._fail("join words with OR or AND, or put the text in quotes")
-        if re.search(f"^'.|{LINK}", token):
-            self._fail("phrases go in double quotes" if token[0] == "'" else "links are never searched")
+        for mistake, advice in _MISTAKES.items():
+            if re.search(mistake, token):
+                self._fail(advice.format(token=token, upper=token.upper()))
         if field := re.fullmatch(r"([a-z]+):(.*)", token.lower()):
             return self._field(field[1], field[2])
         return self._phrase(token, quoted=False)
@@ -162,6 +172,8 @@ class _Parser:
             self._fail("the only fields are lang: and source:; put other text with a colon in quotes")
         if not re.fullmatch("[a-z]{2}|und" if name == "lang" else ".+", value):
             self._fail("write a field as in lang:ru or source:bluesky")
+        if name == "lang" and value in _LANGUAGE_OF_COUNTRY:
+            self._fail(f"that is a country: write lang:{_LANGUAGE_OF_COUNTRY[value]}")
         return Field(name, value)
 
     def _phrase(self, text: str, *, quoted: bool) -> Phrase:

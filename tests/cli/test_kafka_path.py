@@ -1,6 +1,7 @@
 """`ingest`, workers and `serve`, as processes, on a real Kafka and Redis."""
 
 import json
+import signal
 import subprocess
 import time
 from contextlib import closing
@@ -56,7 +57,7 @@ def test_totals_are_exact_through_prometheus_when_a_worker_is_killed(
             assert {row["metric"]["label"]: int(row["value"][1]) for row in found} | {
                 "posts": 60_000
             } == expected
-    assert (workers[1].stop(), serve.stop()) == (0, 0)
+    assert (workers[1].stop(signal.SIGINT), serve.stop(signal.SIGINT)) == (0, 0)
 
 
 def test_replay_of_a_file_or_of_kafka_gives_the_workers_buckets(

@@ -47,3 +47,12 @@ def test_watch_killed_midway_goes_on_from_its_cursor(moodwire, tmp_path):
         summary = again.json("/api/summary")
         assert (summary["read"], summary["topics"]["all"]) == (30_000, moodwire.tally_of_score(posts))
         assert again.stop() == 0
+
+
+def test_an_old_archive_is_counted_once_it_is_retimed(moodwire, tmp_path):
+    posts = write_lines(tmp_path / "posts.jsonl", make_posts(50, start_s=10**9, end_s=10**9))
+    for options, counted in (([], 0), (["--retime"], 50)):
+        watch = moodwire.start("watch", posts, *options, "--port", 0)
+        watch.wait_for_log("the sources have ended")
+        assert (watch.json("/api/summary")["counted"], "--retime" in watch.log) == (counted, not options)
+        assert watch.stop() == 0

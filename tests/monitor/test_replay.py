@@ -108,7 +108,9 @@ def test_a_cut_off_file_keeps_what_was_read_and_fails(replay, tmp_path):
         write_lines(tmp_path / "a", make_posts(30_000, start_s=START_S, end_s=START_S + 99)).read_bytes()
     )
     (tmp_path / "cut.jsonl.gz").write_bytes(whole[: len(whole) // 2])
-    assert 10_000 < replay("cut.jsonl.gz", exit_code=1)["counted"] < 20_000
+    summary = replay("cut.jsonl.gz", exit_code=1)
+    assert 10_000 < summary["counted"] < 20_000
+    assert summary["unread"].startswith("cut.jsonl.gz")
 
 
 def test_undated_text_gives_totals(replay):

@@ -162,6 +162,13 @@ def test_the_latest_topics_rule_all_writers_and_a_changed_query_starts_afresh(
     assert renamed.timestamp() == NOW_S - 1 < changed.timestamp()
 
 
+def test_a_writer_that_was_given_no_topics_follows_the_stores(redis_server, shipped_classifier):
+    Monitor(redis_server.url, shipped_classifier, ["tea"])
+    follower = Monitor(redis_server.url, shipped_classifier, defers=True)
+    follower.count([post(1, "I love tea"), post(2)])
+    assert {name: counts.posts for name, counts in follower.view.summary().topics.items()} == {"tea": 1}
+
+
 def test_examples_are_bounded_expire_and_do_not_depend_on_order(redis_server, shipped_classifier):
     posts = make_posts(2000, start_s=NOW_S - 100, end_s=NOW_S)
     samples = []

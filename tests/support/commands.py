@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -99,9 +100,9 @@ class Running:
         reply.raise_for_status()
         return reply.json()
 
-    def stop(self):
+    def stop(self, by=signal.SIGTERM):
         """Asks it to stop, and returns its exit code."""
-        self.process.terminate()
+        self.process.send_signal(by)
         return self.process.wait(60)
 
     def kill(self):

@@ -20,11 +20,13 @@ def items_of(records, arrived_at_s):
 
 
 class Monitor:
-    def __init__(self, redis_url, classifier, topics=(), *, clock=time.time, model=None, **writer):
+    def __init__(
+        self, redis_url, classifier, topics=(), *, clock=time.time, model=None, defers=False, **writer
+    ):
         connection = Connection(redis_url)
         store = StoreWriter(connection, model or classifier.model_id, **writer)
         time.sleep(0.002)  # Of two configurations the later wins, by the millisecond.
-        self.counting = Counting(store, classifier, TopicsConfig(topics, None))
+        self.counting = Counting(store, classifier, TopicsConfig(topics, None), defers=defers)
         self.counting.join()
         self.view = LiveView(StoreReader(connection), classifier, clock)
 

@@ -33,7 +33,9 @@ function ageNotice(status, failure) {
       : "Nothing is counted yet";
     return notice("warning", "The data is stale.", `${reach}: counting is behind or has stopped.`);
   }
-  if (!status.last_post) return notice("info", "No posts yet.", "They will show here as they are counted.");
+  if (!status.last_post) {
+    return notice("info", "No posts yet.", "If some were sent, the log says why they were left out.");
+  }
   if (seconds(status.now) - seconds(status.last_post) < QUIET_S) return null;
   return notice(
     "warning",
@@ -50,7 +52,10 @@ function lossNotice({ losses, complete_since }) {
 }
 
 export function notices(overview, failure) {
-  if (report) return [];
+  if (report) {
+    const { unread } = report.summary;
+    return [unread && notice("warning", "Not all of the input could be read.", unread)];
+  }
   if (!overview) return ageNotice(null, failure);
   const { status, synthetic } = overview;
   const change = status.models.slice(1).at(-1);

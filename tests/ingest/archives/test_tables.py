@@ -202,3 +202,31 @@ def test_read_table_keeps_every_column_as_written_and_refuses_a_broken_row(saved
 def test_any_cells_come_back_wherever_the_reads_fall(cells, delimiter, chunk_bytes, saved, monkeypatch):
     monkeypatch.setattr(streams, "CHUNK_BYTES", chunk_bytes)
     assert texts(read_items(saved(delimited([("id", "text"), *enumerate(cells)], delimiter)))) == cells
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [
+            "Love it",
+            "Slow app",
+            "No answer to my email, message, or call",
+            "Thanks, team, great job",
+            "worst",
+        ],
+        ["Love it", "The message, content and text were awful", "Comment, please", "bad, really", "worst"],
+    ],
+)
+def test_a_sentence_that_holds_a_columns_name_is_no_header(saved, lines):
+    assert texts(read_items(saved("\n".join(lines)))) == lines
+
+
+def test_a_review_is_taken_before_the_reply_to_it(saved):
+    items = read_items(saved("Дата отзыва,Комментарий,Отзыв клиента\n2024-03-14,Спасибо за отзыв,Ужасно\n"))
+    assert (texts(items), utc_times(items)) == (["Ужасно"], ["2024-03-14 00:00:00"])
+
+
+def test_a_surveys_text_column_is_asked_for(saved):
+    survey = saved("Start Date,What did you think?,Comments\n2024-03-14,Awful,\n")
+    assert "What did you think?, Comments; name one with --text-field" in read_until_error(survey)[1]
+    assert texts(read_items(survey, text_field="What did you think?")) == ["Awful"]
