@@ -96,13 +96,6 @@ class Classifier:
             ]
         )
 
-    def probabilities(self, texts: pl.Series) -> NDArray[np.float32]:
-        """The network's answer whatever the language, a column a class: NaN for a text without words."""
-        return self._probabilities(self._split(texts))
-
-    def _probabilities(self, words: Words) -> NDArray[np.float32]:
-        return self._judge(words, np.ones_like(self._tag_is_scored))[1]
-
     def _judge(
         self, words: Words, tag_is_scored: NDArray[np.bool_]
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
@@ -140,7 +133,9 @@ class Classifier:
             return []
         ids = words.ids[: self._manifest.max_words]
         post = Words(ids, np.array([0, len(ids)]), words.lexicon)
-        shares = word_shares(post, lambda parts: _scores(self._probabilities(parts)))
+        # A part of the post is scored whatever language it alone would be taken for.
+        every_tag = np.ones_like(self._tag_is_scored)
+        shares = word_shares(post, lambda parts: _scores(self._judge(parts, every_tag)[1]))
         explained: list[WordShare] = []
         end = 0
         for word, share in zip(words.lexicon.spell(ids), shares.tolist(), strict=True):

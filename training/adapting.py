@@ -24,7 +24,7 @@ from .student import PieceTable, Reading, Student
 _MIN_POSTS = 50
 _HELD_OUT_SHARE = 0.2
 _CHOOSING_SHARE = 0.1
-_SCHEDULE = Schedule(epochs=8, batch_posts=32, learning_rate=5e-4, offset_rate=3.0, weight_decay=0.0)
+_SCHEDULE = Schedule(epochs=8, batch_posts=32, learning_rate=3e-4, offset_rate=100.0, weight_decay=0.0)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from .features import input_features, output_features
 from .fitting import fit
 from .labelling import Labeller
 from .lessons import from_labels, from_teacher, with_retyped
+from .negation import negation_lessons
 from .recipe import FeatureRecipe, Recipe
 from .student import PieceTable, Student
 from .vocabulary import WORD_START, choose_pieces, piece_model
@@ -78,10 +79,15 @@ class Course:
         return weights
 
     def _lessons(self) -> pl.DataFrame:
-        labels = self.recipe.student.labels
-        labelled = [from_labels(read_corpora(self.data, pattern), times) for pattern, times in labels.items()]
+        recipe = self.recipe.student
+        is_weak = pl.col("corpus").is_in(recipe.weak_neutrals) & (pl.col("label") == "neutral")
+        labelled = [
+            from_labels(read_corpora(self.data, pattern).filter(~is_weak), times, recipe.prior_weight)
+            for pattern, times in recipe.labels.items()
+        ]
         taught = [from_teacher(each.labelled_posts(), each.recipe.times) for each in self._labellers.values()]
-        return pl.concat(labelled + taught)
+        lessons = pl.concat(labelled + taught)
+        return pl.concat([lessons, negation_lessons(lessons, recipe.negation, self.recipe.seed)])
 
     def _student(self, lessons: pl.DataFrame) -> Student:
         recipe = self.recipe.student

@@ -12,12 +12,14 @@ from tqdm import tqdm
 
 from ..model.pieces import Vocabulary
 from ..model.steps import lay_out
+from ..model.words import NO_WORD
 from .batches import shuffled_batches, sorted_batches
 from .checkpoints import replacing
 from .recipe import Schedule
 from .student import Reading, Student
 
 _MAX_WORDS = 96
+_SHORT_POST_WORDS = 6
 _WARM_UP = 0.03
 
 
@@ -36,13 +38,9 @@ def fit(
     times = lessons["times"].to_numpy() * (lengths > 0)
     targets = torch.tensor(lessons["logits"].to_numpy(), device=device).softmax(1)
     priors = torch.tensor(lessons["priors"].to_numpy(), device=device)
-    offsets = student.table.offsets.weight
-    dense = [weight for weight in student.parameters() if weight is not offsets]
-    optimizers = {
-        "dense": torch.optim.AdamW(dense, weight_decay=schedule.weight_decay, fused=True),
-        "offsets": torch.optim.SGD([offsets]),
-    }
-    rates = {"dense": schedule.learning_rate, "offsets": schedule.offset_rate}
+    optimizers = _optimizers(student, schedule)
+    rates = {name: optimizer.defaults["lr"] for name, optimizer in optimizers.items()}
+    dense = [weight for weight in student.parameters() if weight is not student.table.offsets.weight]
     parts = {"student": student, **optimizers}
     saved: dict[str, Any] = (
         torch.load(checkpoint, map_location=device) if checkpoint and checkpoint.exists() else {}
@@ -58,7 +56,12 @@ def fit(
         student.train()
         for step, batch in enumerate(tqdm(batches, f"Epoch {epoch + 1} of {schedule.epochs}", leave=False)):
             passed = (epoch + (step + 0.5) / len(batches)) / schedule.epochs
-            logits = student(lay_out(reading.words, batch, lengths[batch]), reading.pieces)
+            ids = lay_out(reading.words, batch, lengths[batch])
+            # A short post has no word to spare.
+            ids[(rng.random(ids.shape) < schedule.word_dropout) & (lengths[batch] > _SHORT_POST_WORDS)] = (
+                NO_WORD
+            )
+            logits = student(ids, reading.pieces)
             loss = nn.functional.cross_entropy(logits + priors[batch], targets[batch], reduction="sum")
             student.zero_grad()
             (loss / schedule.batch_posts).backward()
@@ -72,6 +75,20 @@ def fit(
                     {name: part.state_dict() for name, part in parts.items()} | {"epochs": epoch + 1}, path
                 )
         yield epoch + 1
+
+
+def _optimizers(student: Student, schedule: Schedule) -> dict[str, torch.optim.Optimizer]:
+    """Muon takes the inner matrices, on which it needs less than half of Adam's steps."""
+    offsets, head = student.table.offsets.weight, student.network.head.weight
+    dense = [weight for weight in student.parameters() if weight is not offsets]
+    inner = [weight for weight in dense if weight.dim() == 2 and weight is not head]
+    others = [weight for weight in dense if weight.dim() == 1 or weight is head]
+    rate, decay = schedule.learning_rate, schedule.weight_decay
+    return {
+        "inner": torch.optim.Muon(inner, rate, decay, adjust_lr_fn="match_rms_adamw"),
+        "others": torch.optim.Adam(others, rate),
+        "offsets": torch.optim.SGD([offsets], schedule.offset_rate),
+    }
 
 
 def predict(student: Student, reading: Reading) -> Tensor:

@@ -50,7 +50,7 @@ class Labeller:
         paths = [folder / f"{number:04}.parquet" for number in range(len(shards))]
         for shard, path in zip(tqdm(shards, f"Labelling by {self.name}"), paths, strict=True):
             if not path.exists():
-                logits = self.teacher.logits(shard["text"])
+                labelled = shard.with_columns(logits=self.teacher.logits(shard["text"]))
                 with replacing(path) as partial:
-                    shard.with_columns(logits=logits).write_parquet(partial)
+                    labelled.write_parquet(partial)
         return pl.read_parquet(paths)

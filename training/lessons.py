@@ -26,6 +26,7 @@ _RETYPED_SHARE = 0.02
 
 
 def from_labels(posts: pl.DataFrame, times: float, prior_weight: float = 0.0) -> pl.DataFrame:
+    """`prior_weight` is how much of a corpus's mix of classes is put down to how it was gathered."""
     priors = log_priors(posts)
     absent = priors < _ABSENT_CLASS
     logits = np.eye(len(LABELS), dtype=np.float32)[class_numbers(posts)] * _LABEL_LOGIT

@@ -46,6 +46,7 @@ class Schedule(Section, frozen=True):
     learning_rate: float
     offset_rate: float
     weight_decay: float
+    word_dropout: float = 0.0
 
 
 class StudentRecipe(Section, frozen=True):
@@ -55,8 +56,11 @@ class StudentRecipe(Section, frozen=True):
     dropout: float
     features: list[FeatureRecipe]
     labels: dict[str, float]
+    prior_weight: float
+    negation: float
     calibrate_on: list[str]
     schedule: Schedule
+    weak_neutrals: list[str] = []
 
 
 class Recipe(Section, frozen=True):

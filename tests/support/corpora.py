@@ -40,6 +40,8 @@ features = [
     {{ model = "tiny", layer = "output", size = 4 }},
 ]
 labels = {{ "sentiment/*/*.train" = 1.0 }}
+prior_weight = 0.5
+negation = 0.005
 calibrate_on = ["sentiment/*/*.valid"]
 schedule = {{ epochs = 4, batch_posts = 32, learning_rate = 0.02, offset_rate = 3.0, weight_decay = 0.0 }}
 

@@ -39,6 +39,7 @@ def test_the_trained_bundle_is_served(trained):
 def test_the_manifest_names_what_was_learned_from(trained):
     assert set(read_bundle(trained.out).manifest.data) == {
         "language/plain.train",
+        "negation lessons",
         "sentiment/en/shop.train",
         "sentiment/kk/shop.train",
         "unlabelled/en/posts",
