@@ -56,7 +56,9 @@ def fast_text(data, lid_path):
         lines.write_text(
             "\n".join("__label__" + posts["label"] + " " + plain(posts["text"])), encoding="utf-8"
         )
-        model = fasttext.train_supervised(str(lines), dim=32, wordNgrams=2, thread=1, verbose=0)
+        model = fasttext.train_supervised(
+            str(lines), dim=16, wordNgrams=2, bucket=1_000_000, thread=1, verbose=0
+        )
     lid = fasttext.load_model(str(lid_path))
 
     def score(texts):

@@ -4,7 +4,6 @@ python benchmarks/model_speed.py DATA [--device cuda]
 """
 
 import argparse
-import resource
 import time
 from pathlib import Path
 from statistics import median
@@ -74,9 +73,6 @@ def main():
     mixed = read_corpora(data, "sentiment/*/*.test")
     for name, posts in (("English", english), ("twelve languages", mixed)):
         time_posts(name, shuffled(posts.filter(pl.col("text").is_first_distinct()), 0)["text"], device)
-    print(
-        f"peak memory, with the corpora: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB"
-    )
     time_networks(device)
 
 

@@ -25,7 +25,7 @@ from .errors import TrainingError
 from .features import input_features, output_features
 from .fitting import fit
 from .labelling import Labeller
-from .lessons import from_labels, from_teacher, with_retyped
+from .lessons import from_labels, from_plain_text, from_teacher, with_retyped
 from .negation import negation_lessons
 from .recipe import FeatureRecipe, Recipe
 from .student import PieceTable, Student
@@ -86,7 +86,10 @@ class Course:
             for pattern, times in recipe.labels.items()
         ]
         taught = [from_teacher(each.labelled_posts(), each.recipe.times) for each in self._labellers.values()]
-        lessons = pl.concat(labelled + taught)
+        plain = [
+            from_plain_text(self._read([pattern]), times) for pattern, times in recipe.plain_text.items()
+        ]
+        lessons = pl.concat(labelled + taught + plain)
         return pl.concat([lessons, negation_lessons(lessons, recipe.negation, self.recipe.seed)])
 
     def _student(self, lessons: pl.DataFrame) -> Student:

@@ -12,9 +12,20 @@ from torch import Tensor, nn
 
 from ..model.words import LINK
 from .batches import sorted_batches
+from .errors import TrainingError
 
 _MAX_TOKENS = 72
 _BATCH_TOKENS = 1024
+
+
+def pretrained(kind: Any, model: str, **settings: object) -> Any:
+    transformers.logging.set_verbosity_error()
+    try:
+        return kind.from_pretrained(model, **settings)
+    except OSError as error:
+        raise TrainingError(
+            f"Cannot load {model}. Check its name in the recipe, and that Hugging Face can be reached."
+        ) from error
 
 
 class Encoder(nn.Module):
@@ -22,13 +33,11 @@ class Encoder(nn.Module):
 
     def __init__(self, model: str, layers: int | None = None) -> None:
         super().__init__()
-        library: Any = transformers
-        library.logging.set_verbosity_error()
-        self.tokenizer: Any = library.AutoTokenizer.from_pretrained(model)
+        self.tokenizer = pretrained(transformers.AutoTokenizer, model)
         # One pass over the data cannot overfit, and dropout is slow on a CPU.
         settings = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
         settings |= {"num_hidden_layers": layers} if layers else {}
-        self.encoder: Any = library.AutoModel.from_pretrained(model, add_pooling_layer=False, **settings)
+        self.encoder = pretrained(transformers.AutoModel, model, add_pooling_layer=False, **settings)
 
     def tokenize(self, texts: pl.Series) -> tuple[list[Tensor], NDArray[np.int64]]:
         """Each text's tokens, and how many they are."""

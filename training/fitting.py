@@ -50,7 +50,7 @@ def fit(
 
     for epoch in range(saved.get("epochs", 0), schedule.epochs):
         rng = np.random.default_rng([seed, epoch])
-        torch.manual_seed(int(rng.integers(2**31)))
+        torch.manual_seed(rng.integers(2**31, size=1).item())
         rows = np.repeat(np.arange(len(lessons)), (times + rng.random(len(times))).astype(np.int64))
         batches = shuffled_batches(rows, lengths, schedule.batch_posts, rng)
         student.train()
@@ -78,7 +78,7 @@ def fit(
 
 
 def _optimizers(student: Student, schedule: Schedule) -> dict[str, torch.optim.Optimizer]:
-    """Muon takes the inner matrices, on which it needs less than half of Adam's steps."""
+    """Muon takes the inner matrices, on which it needs far fewer steps than Adam."""
     offsets, head = student.table.offsets.weight, student.network.head.weight
     dense = [weight for weight in student.parameters() if weight is not offsets]
     inner = [weight for weight in dense if weight.dim() == 2 and weight is not head]

@@ -14,6 +14,7 @@ from .kazakh import respelled_posts
 _COLUMNS = ("text", "lang", "corpus", "logits", "priors", "times")
 # A label is about 93% sure: people disagree.
 _LABEL_LOGIT = 3.3
+_PLAIN_TEXT_LOGIT = 2.2
 _ABSENT_CLASS = -10.0
 _SIGN_LOGIT = 3.5
 _SIGNS = {
@@ -22,6 +23,7 @@ _SIGNS = {
 }
 _BRACKET_SMILEYS = {"positive": "))", "negative": "(("}
 _USE_BRACKET_SMILEYS = ("ru", "kk", "uk")
+_NAME_IN_SENTENCE = r"(\p{Ll} )(\p{Lu}\p{Ll}{3,})\b"
 _RETYPED_SHARE = 0.02
 
 
@@ -42,8 +44,14 @@ def from_teacher(posts: pl.DataFrame, times: float) -> pl.DataFrame:
     return lessons.select(_COLUMNS)
 
 
+def from_plain_text(posts: pl.DataFrame, times: float) -> pl.DataFrame:
+    """Unlabelled text that is mostly neutral, such as news."""
+    logits = np.array([_PLAIN_TEXT_LOGIT * (label == "neutral") for label in LABELS], dtype=np.float32)
+    return from_teacher(posts.with_columns(logits=np.tile(logits, (len(posts), 1))), times)
+
+
 def with_retyped(lessons: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """Adds what the corpora are short of: emoji, smileys, asides, hashtags and respelled Kazakh."""
+    """Adds what the corpora are short of: emoji, smileys, asides, hashtags, new names, respelled Kazakh."""
     rng = np.random.default_rng(seed)
     three_classes = lessons.filter(pl.col("priors").arr.min() > _ABSENT_CLASS)
 
@@ -59,6 +67,7 @@ def with_retyped(lessons: pl.DataFrame, seed: int) -> pl.DataFrame:
             *(_signed(some(), label, rng) for label in _SIGNS),
             some().with_columns(text.str.replace(r" (\w+(?: \w+)?)\W*$", " ($1)")),
             some().with_columns(text.str.replace_all(r" (\p{L}{5,})", " #$1")),
+            _renamed(three_classes),
             respelled_posts(lessons).with_columns(pl.col("times") / 2),
         ]
     )
@@ -73,3 +82,13 @@ def _signed(lessons: pl.DataFrame, label: str, rng: np.random.Generator) -> pl.D
     ending = pl.when(in_brackets).then(pl.lit(_BRACKET_SMILEYS[label])).otherwise(runs)
     shift = np.array([_SIGN_LOGIT * (name == label) for name in LABELS], dtype=np.float32)
     return lessons.with_columns(text=pl.col("text") + ending, logits=lessons["logits"].to_numpy() + shift)
+
+
+def _renamed(lessons: pl.DataFrame) -> pl.DataFrame:
+    """Names spliced from two real ones. A new name is cut into pieces of words, which must not be read."""
+    text, name = pl.col("text"), pl.col("name")
+    named = lessons.with_columns(name=text.str.extract(_NAME_IN_SENTENCE, 2))
+    named = named.filter(name.is_not_null(), pl.col("lang") != "de")  # German capitalises every noun.
+    spliced = name.str.head(3) + name.shift(1).over("lang").str.tail(4).str.to_lowercase().fill_null("")
+    renamed = text.str.replace(_NAME_IN_SENTENCE, "${1}" + spliced)
+    return named.with_columns(text=renamed, times=pl.col("times") / 2).drop("name")

@@ -29,7 +29,8 @@ def negation_lessons(lessons: pl.DataFrame, times: float, seed: int) -> pl.DataF
     for lang, listed in tomllib.loads(_WORDS_AND_FRAMES.read_text(encoding="utf-8")).items():
         neutral: list[str] = posts.filter(lang=lang)["text"].to_list()
         words = [(word, label) for label in _PROBABILITIES for word in listed[label].split() if neutral]
-        for (word, label), frames, setting in product(words, listed["frames"], _SETTINGS):
+        pairs: list[list[str]] = listed["frames"]
+        for (word, label), frames, setting in product(words, pairs, _SETTINGS):
             post = neutral[rng.integers(len(neutral))]
             for frame, probabilities in zip(frames, _PROBABILITIES[label], strict=True):
                 rows.append(

@@ -60,6 +60,7 @@ class StudentRecipe(Section, frozen=True):
     negation: float
     calibrate_on: list[str]
     schedule: Schedule
+    plain_text: dict[str, float] = {}
     weak_neutrals: list[str] = []
 
 

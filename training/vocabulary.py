@@ -12,6 +12,7 @@ from sentencepiece import sentencepiece_model_pb2
 
 from ..model.normalisation import LINK_WORD, MENTION_WORD
 from ..model.pieces import Vocabulary
+from .encoder import pretrained
 from .kazakh import SPELLINGS, respell
 
 WORD_START = "▁"
@@ -63,8 +64,7 @@ def piece_model(pieces: pl.DataFrame) -> bytes:
 
 
 def _pretrained_pieces(tokenizer: str) -> pl.DataFrame:
-    library: Any = transformers
-    listed = json.loads(library.AutoTokenizer.from_pretrained(tokenizer).backend_tokenizer.to_str())
+    listed = json.loads(pretrained(transformers.AutoTokenizer, tokenizer).backend_tokenizer.to_str())
     pieces = pl.DataFrame(
         listed["model"]["vocab"], schema={"spelling": pl.String, "score": pl.Float64}, orient="row"
     )

@@ -14,7 +14,7 @@ from moodwire.model import Classifier, ModelError
 from moodwire.model.bundle import read_bundle
 from moodwire.model.networks.bilstm import BiLstm
 
-# Those of ours that ONNX Runtime's docs/OperatorKernels.md lists for CUDA, in float at opset 17.
+# Before adding one, look for its float kernel under CUDA in ONNX Runtime's docs/OperatorKernels.md.
 CUDA_OPERATORS = {
     "Add",
     "Concat",

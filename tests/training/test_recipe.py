@@ -98,7 +98,12 @@ def test_a_mistake_gets_one_line(tmp_path, monkeypatch, arguments, message):
 
 def test_the_default_recipe_learns_from_no_held_out_split():
     recipe = read_recipe("default")
-    patterns = [*recipe.vocabulary.corpora, *recipe.detector, *recipe.student.labels]
+    patterns = [
+        *recipe.vocabulary.corpora,
+        *recipe.detector,
+        *recipe.student.labels,
+        *recipe.student.plain_text,
+    ]
     patterns += [
         pattern for teacher in recipe.teachers.values() for pattern in teacher.tune_on | teacher.label
     ]
