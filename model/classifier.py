@@ -1,8 +1,9 @@
 """Scores texts: words, then language, then the network."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -71,9 +72,23 @@ class Classifier:
             for lang, label, score, *probabilities in self.score_texts(_series(texts)).iter_rows()
         ]
 
-    def explain(self, texts: Iterable[str]) -> list[list[WordShare]]:
-        """Each word's share in each text's score. An unscored text has none."""
-        return [self._explain(text) for text in _series(texts)]
+    def explain(self, texts: Iterable[str], *, orders: int = 8) -> list[list[WordShare]]:
+        """Each word's share in each text's score; an unscored text has none. Fewer `orders` are rougher."""
+        series = _series(texts)
+        words = self._split(series)
+        is_scored = self._tag_is_scored[self._judge(words, judged_tags=False)[0]]
+        words = words.heads(np.minimum(words.lengths, self._manifest.max_words) * is_scored)
+        # A part of a post is scored whatever language it alone would be taken for.
+        shares = word_shares(words, lambda parts: _scores(self._judge(parts, judged_tags=True)[1]), orders)
+        pairs = zip(words.lexicon.spell(words.ids), shares.tolist(), strict=True)
+        return [
+            list(_located(text, islice(pairs, size)))
+            for text, size in zip(series, words.lengths, strict=True)
+        ]
+
+    def languages_of(self, words: Words) -> pl.Series:
+        """The `lang` of `score_words`, without running the network."""
+        return self._language_of_tag.gather(self._judge(words, judged_tags=False)[0])
 
     def score_texts(self, texts: pl.Series) -> pl.DataFrame:
         """`score_words` for any number of texts."""
@@ -97,7 +112,7 @@ class Classifier:
         )
 
     def _judge(
-        self, words: Words, tag_is_scored: NDArray[np.bool_]
+        self, words: Words, judged_tags: NDArray[np.bool_] | bool
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         with self._lock:
             vectors, votes = self._word_tables.tables(words)
@@ -107,7 +122,7 @@ class Classifier:
         for batch in like_lengths(lengths, self._runtime.max_cells):
             forward = lay_out(words, batch, lengths[batch])
             tags[batch] = self._detector.detect(votes, forward)
-            scored = tag_is_scored[tags[batch]]
+            scored = np.broadcast_to(judged_tags, self._tag_is_scored.shape)[tags[batch]]
             rows = batch[scored]
             if len(rows):
                 backward = lay_out(words, rows, lengths[rows], backward=True)
@@ -127,22 +142,13 @@ class Classifier:
         with self._lock:
             return self._splitter.split(texts)
 
-    def _explain(self, text: str | None) -> list[WordShare]:
-        words = self._split(pl.Series([text], dtype=pl.String))
-        if text is None or self.score_words(words)["label"][0] is None:
-            return []
-        ids = words.ids[: self._manifest.max_words]
-        post = Words(ids, np.array([0, len(ids)]), words.lexicon)
-        # A part of the post is scored whatever language it alone would be taken for.
-        every_tag = np.ones_like(self._tag_is_scored)
-        shares = word_shares(post, lambda parts: _scores(self._judge(parts, every_tag)[1]))
-        explained: list[WordShare] = []
-        end = 0
-        for word, share in zip(words.lexicon.spell(ids), shares.tolist(), strict=True):
-            start = text.index(word, end)
-            end = start + len(word)
-            explained.append(WordShare(word, start, end, share))
-        return explained
+
+def _located(text: str, shares: Iterable[tuple[str, float]]) -> Iterator[WordShare]:
+    end = 0
+    for word, share in shares:
+        start = text.index(word, end)
+        end = start + len(word)
+        yield WordShare(word, start, end, share)
 
 
 def _scores(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:

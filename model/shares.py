@@ -1,25 +1,33 @@
-"""Shares a post's score among its words, as Shapley values."""
+"""Shares posts' scores among their words, as Shapley values."""
 
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .words import Words
+from .words import Words, spans
 
-_ORDERS = 8
+_CELLS_A_CALL = 2_000_000
 
 
-def word_shares(post: Words, score: Callable[[Words], NDArray[np.float32]]) -> NDArray[np.float32]:
-    """How far each word moves the score, on average, as the words are put in place one by one.
+def word_shares(
+    posts: Words, score: Callable[[Words], NDArray[np.float32]], orders: int
+) -> NDArray[np.float32]:
+    """For each of `posts.ids`, how far it moves its post's score, on average, as words are put in one by one.
 
-    The shares add up to the post's score. Fixed random orders, each also reversed, keep them repeatable.
+    A post's shares add up to its score. Fixed random orders, each also reversed, keep them repeatable.
     """
-    size = len(post.ids)
-    turns = np.random.default_rng(0).random((_ORDERS, size)).argsort(axis=1)
-    turns = np.concatenate([turns, size - 1 - turns])
-    in_place = turns[:, None, :] <= np.arange(size)[:, None]
-    offsets = np.concatenate([[0], np.cumsum(in_place.sum(axis=2))])
-    scores = score(Words(np.broadcast_to(post.ids, in_place.shape)[in_place], offsets, post.lexicon))
-    moves = np.diff(scores.reshape(len(turns), size), axis=1, prepend=np.float32(0))
-    return np.take_along_axis(moves, turns, axis=1).mean(axis=0)
+    shares = np.zeros(len(posts.ids), dtype=np.float32)
+    for size in np.unique(posts.lengths[posts.lengths > 0]).tolist():
+        turns = np.random.default_rng(0).random((orders, size)).argsort(axis=1)
+        turns = np.concatenate([turns, size - 1 - turns])
+        in_place = turns[:, None, :] <= np.arange(size)[:, None]
+        starts, step = posts.offsets[:-1][posts.lengths == size], max(1, _CELLS_A_CALL // in_place.size)
+        for group in np.split(starts, range(step, len(starts), step)):
+            ids = posts.ids[group[:, None] + np.nonzero(in_place)[2]].ravel()
+            offsets = np.concatenate([[0], np.tile(in_place.sum(axis=2).ravel(), len(group)).cumsum()])
+            scores = score(Words(ids, offsets, posts.lexicon)).reshape(len(group), *turns.shape)
+            moves = np.diff(scores, axis=2, prepend=np.float32(0))
+            means = np.take_along_axis(moves, turns[None], axis=2).mean(axis=1)
+            shares[spans(group, np.full(len(group), size))] = means.ravel()
+    return shares

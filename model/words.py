@@ -65,6 +65,9 @@ class Words:
         lengths = self.lengths[rows]
         return Words(self.ids[spans(self.offsets[rows], lengths)], _offsets(lengths), self.lexicon)
 
+    def heads(self, lengths: NDArray[np.int64]) -> "Words":
+        return Words(self.ids[spans(self.offsets[:-1], lengths)], _offsets(lengths), self.lexicon)
+
 
 class WordSplitter:
     """Splits texts into `Words`. Past `max_words` distinct words it starts afresh, which bounds memory."""

@@ -49,7 +49,7 @@ class Pipeline:
         words = self._splitter.split(posts["text"])
         fields = posts.to_dict()
         if "lang" in self._matcher.fields:
-            fields["lang"] = self._classifier.score_words(words)["lang"]
+            fields["lang"] = self._classifier.languages_of(words)
         rows, topics = self._matcher.match(words, fields)
 
         is_first = np.diff(rows, prepend=-1) > 0

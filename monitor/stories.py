@@ -105,10 +105,12 @@ def shown(post: Example) -> Post:
     )
 
 
-def highlighted(posts: Sequence[Post], classifier: Classifier) -> list[Post]:
+def highlighted(posts: Sequence[Post], classifier: Classifier, *, orders: int = 8) -> list[Post]:
     """The same posts, cut into parts at the words that have a share in the score."""
     marked: list[Post] = []
-    for post, shares in zip(posts, classifier.explain([post.text for post in posts]), strict=True):
+    for post, shares in zip(
+        posts, classifier.explain([post.text for post in posts], orders=orders), strict=True
+    ):
         parts, at = list[Part](), 0
         for word in shares:
             if abs(word.share) >= 0.02:

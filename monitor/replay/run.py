@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -30,7 +31,7 @@ MAX_SERIES_ROWS = 20_000_000
 # A report is one file that a browser must open, so its charts and examples are shared out among the topics.
 REPORT_POINTS = 100_000
 REPORT_POINTS_A_TOPIC = 2500
-REPORT_EXAMPLES = 300
+REPORT_EXAMPLES = 2000
 TREND_POINTS = 90
 
 log = logging.getLogger(__name__)
@@ -153,6 +154,8 @@ class _Replay:
         trends = tables.points(timeline.cells(self._minutes, trend_s), keys, timeline.starts_s(trend_s))
         totals = {key: views.Mood(*mood) for key, *mood in moods(self._minutes, keys).iter_rows()}
         cells, starts_s = timeline.cells(self._minutes, chart_s), timeline.starts_s(chart_s)
+        shown = [stories.shown(post) for topic in self._topics for post in examples[topic.key]]
+        marked = iter(stories.highlighted(shown, self._classifier, orders=1))
         since = summary.status.complete_since
         return views.Report(
             summary=summary,
@@ -165,10 +168,5 @@ class _Replay:
                 t.name: tables.series(t.name, cells.filter(topic=t.key), starts_s, chart_s)
                 for t in self._topics
             },
-            examples={
-                t.name: stories.highlighted(
-                    [stories.shown(post) for post in examples[t.key]], self._classifier
-                )
-                for t in self._topics
-            },
+            examples={t.name: list(islice(marked, len(examples[t.key]))) for t in self._topics},
         )
