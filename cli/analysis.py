@@ -148,7 +148,7 @@ def replay(
         out, load_topics(topics, topics_file), reading.timezone, width_s, posts, openmetrics
     )
     source = _read_files(files, reading, progress=True) if files else _read_topic(kafka, reading)
-    summary = run.replay(source, options, lambda: Classifier(model, device=device))
+    summary = run.replay(source, options, Classifier(model, device=device))
     _print_summary(summary, out)
     if summary.unread:
         raise click.ClickException(summary.unread)

@@ -114,7 +114,7 @@ class Classifier:
     def _judge(
         self, words: Words, judged_tags: NDArray[np.bool_] | bool
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        with self._lock:
+        with words.lexicon.lock:
             vectors, votes = self._word_tables.tables(words)
         lengths = np.minimum(words.lengths, self._manifest.max_words)
         tags = np.zeros(len(words), dtype=np.int64)

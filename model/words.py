@@ -4,6 +4,7 @@ A stream repeats its words, so whatever depends on a word alone (its vector, its
 topic terms that it matches) is computed once and kept in a `WordCache`.
 """
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -36,6 +37,7 @@ class Lexicon:
         # polars frees a mapping as soon as no series uses it, so one is kept.
         self._anchor = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
         self.size = 0
+        self.lock = threading.Lock()  # For its tables. Threads with a lexicon each never wait.
 
     def number(self, words: pl.Series) -> NDArray[np.uint32]:
         ids = words.cast(self._anchor.dtype).to_physical().to_numpy()

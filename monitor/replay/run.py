@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -47,19 +47,13 @@ class ReplayOptions:
     openmetrics: bool = False
 
 
-def replay(
-    batches: Iterable[pl.DataFrame], options: ReplayOptions, make_classifier: Callable[[], Classifier]
-) -> views.Summary:
-    classifier = make_classifier()
-    unused = [classifier]
-
-    def make_pipeline() -> Pipeline:
-        return Pipeline(unused.pop() if unused else make_classifier(), options.topics)
-
+def replay(batches: Iterable[pl.DataFrame], options: ReplayOptions, classifier: Classifier) -> views.Summary:
     try:
         options.out.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".spool-", dir=options.out) as folder:
-            spool = Spool(Path(folder), make_pipeline, now_ms=time.time_ns() // 1_000_000)
+            spool = Spool(
+                Path(folder), lambda: Pipeline(classifier, options.topics), now_ms=time.time_ns() // 1_000_000
+            )
             spool.fill(batches)
             return _Replay(spool, options, classifier).write(Path(folder))
     except OSError as error:
