@@ -21,7 +21,7 @@ def word_shares(
     for size in np.unique(posts.lengths[posts.lengths > 0]).tolist():
         turns = np.random.default_rng(0).random((orders, size)).argsort(axis=1)
         turns = np.concatenate([turns, size - 1 - turns])
-        in_place = turns[:, None, :] <= np.arange(size)[:, None]
+        in_place: NDArray[np.bool_] = turns[:, None, :] <= np.arange(int(size))[:, None]
         starts, step = posts.offsets[:-1][posts.lengths == size], max(1, _CELLS_A_CALL // in_place.size)
         for group in np.split(starts, range(step, len(starts), step)):
             ids = posts.ids[group[:, None] + np.nonzero(in_place)[2]].ravel()

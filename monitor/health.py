@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from threading import Thread
-from typing import Any
+from typing import Any, cast
 from wsgiref.simple_server import WSGIRequestHandler, make_server
-from wsgiref.types import StartResponse, WSGIEnvironment
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from prometheus_client import CollectorRegistry, Gauge, exposition
 
@@ -27,7 +27,7 @@ def serve_health(
     Gauge("moodwire_ready", "0 while this process waits for Kafka or Redis.", registry=registry).set_function(
         is_ready
     )
-    metrics: Any = exposition.make_wsgi_app(registry)
+    metrics = cast(WSGIApplication, exposition.make_wsgi_app(registry))
 
     def app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if environ["PATH_INFO"] == "/metrics":

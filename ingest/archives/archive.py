@@ -69,8 +69,12 @@ class Archive:
                 size_bytes = self._path.stat().st_size
                 self.size_bytes = size_bytes if self._path.is_file() else None
 
-    @cached_property
+    @property
     def key(self) -> str:
+        return self._key
+
+    @cached_property
+    def _key(self) -> str:
         """A fingerprint of how the file starts, which a log keeps as it grows. No two pipes share a key."""
         if self.size_bytes is None:
             return f"pipe:{secrets.token_hex(8)}"
