@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 
 NO_WORD = -1
 LINK = r"(?i:https?://|www\.)\S+|(?:[a-zA-Z0-9-]+\.)+[a-z]{2,6}/\S+"
+# Scraped posts often have a link run into the word before it.
+_APART = {opening: f" {opening}" for opening in ("http://", "https://", "pic.twitter.com/")}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _LETTERS = rf"[\w--[{_UNSPACED}\u200d\ufe0f]]+"
 _WORD = "|".join(
@@ -81,7 +83,7 @@ class WordSplitter:
     def split(self, texts: pl.Series) -> Words:
         if self._lexicon.size > self._max_words:
             self._lexicon = Lexicon()
-        words = texts.str.extract_all(_WORD)
+        words = texts.str.replace_many(_APART).str.extract_all(_WORD)
         lengths = words.list.len().fill_null(0).to_numpy()
         return Words(self._lexicon.number(words.explode().drop_nulls()), _offsets(lengths), self._lexicon)
 

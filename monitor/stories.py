@@ -113,7 +113,7 @@ def highlighted(posts: Sequence[Post], classifier: Classifier, *, orders: int = 
     ):
         parts, at = list[Part](), 0
         for word in shares:
-            if abs(word.share) >= 0.02:
+            if abs(word.share) >= 0.02 and not re.match(LINK, word.word):
                 parts += [Part(post.text[at : word.start], 0), Part(word.word, round(word.share, 2))]
                 at = word.end
         parts.append(Part(post.text[at:], 0))

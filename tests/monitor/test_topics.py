@@ -42,6 +42,7 @@ def matches(queries, texts, **fields):
                 "зорвексизм",
             ],
         ),
+        ("#art", ["#arthttps://example.org/a", "#artpic.twitter.com/a"], ["seehttps://example.org/#art"]),
         ("art", ["Art!", "(art)"], ["party", "artist"]),
         ("доставка", ["доставку", "с ДОСТАВКОЙ", "доставками"], ["доставщик"]),
         ("звонок OR новый", ["звонка", "нового", "новыми"], ["новость", "звонить"]),
