@@ -38,7 +38,8 @@ def test_watch_killed_midway_goes_on_from_its_cursor(moodwire, tmp_path):
     posts = write_lines(tmp_path / "posts.jsonl", make_posts(30_000, start_s=now_s - 100, end_s=now_s))
     first = moodwire.start("watch", posts, "--speed", 20, "--port", 0)
     wait_until(lambda: first.json("/api/summary")["counted"])
-    assert "another moodwire is using" in moodwire.run("watch", posts, "--port", 0, exit_code=1).stderr
+    second = moodwire.run("watch", posts, "--speed", 20, "--port", 0, exit_code=1)
+    assert "another moodwire is using" in second.stderr
     first.kill()
 
     for _ in range(2):  # It takes over the Redis that was left running, then starts one from the files.
