@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from .analysis import replay, score, topics
+from .reproduce import reproduce
 from .services import ingest, serve, worker
 from .training import evaluate, export, train
 from .watching import demo, watch
@@ -29,7 +30,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, watch, replay, score, topics, ingest, worker, serve, train, export, evaluate],
+    commands=[demo, watch, replay, score, topics, ingest, worker, serve, train, export, evaluate, reproduce],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="Every option is also a variable: --kafka-topic is MOODWIRE_KAFKA_TOPIC.",
 )

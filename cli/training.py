@@ -46,6 +46,14 @@ def _labelled_file_options(command: Callable[..., None]) -> Callable[..., None]:
 @option("--from", "base", metavar="MODEL", default="default", help="The bundle to adapt to LABELS.")
 @option("--recipe", metavar="NAME", default="default", help="A built-in recipe, or a TOML file.")
 @option("--data", type=_FOLDER, help="The folder of corpora that the recipe names.")
+@option(
+    "--network",
+    type=click.Choice(["nbow", "rnn-flt", "rnn-tlt", "lstm-flt", "lstm-tlt", "stacked-lstm", "stacked-gru"]),
+    help="Train one of the papers' two-class networks on LABELS and --plain, from nothing.",
+)
+@option("--plain", multiple=True, metavar="LANG=FILE", help="Text to learn word vectors from. Repeatable.")
+@option("--dictionary", metavar="FILE", help="Word pairs, one a line, that join two --plain languages.")
+@option("--space", type=click.Choice(["mixed", "ridge"]), default="mixed", help="How the two are joined.")
 @_work_option
 @_out_option
 @device_option
@@ -55,19 +63,33 @@ def train(
     base: str,
     recipe: str,
     data: Path | None,
+    network: str | None,
+    plain: tuple[str, ...],
+    dictionary: str | None,
+    space: str,
     work: Path,
     out: Path,
     device: Device,
 ) -> None:
     """Adapt a model to a file of your own labels, or train one from a recipe with --data."""
-    with _train_extra():
+    with train_extra():
         from ..export.folder import check_destination, write_bundle
         from ..model.bundle import read_bundle
         from ..training.adapting import adapt
         from ..training.measures.figures import format_figures
 
     check_destination(out)
-    if file and not data:
+    if network or plain or dictionary:
+        if data or not (file and network and plain):
+            raise click.UsageError(
+                "A paper's network needs a file of labels, --network and --plain, and no --data."
+            )
+        with train_extra():
+            from ..training.papers.own_text import OwnText, train_on_own_text
+        text = OwnText(plain, dictionary, space, file.encoding)
+        bundle, figures = train_on_own_text(read_bundle(base), _read(file), text, network)
+        click.echo(format_figures(figures))
+    elif file and not data:
         adapted = adapt(read_bundle(base), _read(file))
         click.echo(
             f"Left out {adapted.repeats:,} repeats and {adapted.unsupported:,} unscored posts.", err=True
@@ -75,7 +97,7 @@ def train(
         click.echo(format_figures(adapted.figures))
         bundle = adapted.bundle
     elif data and not file:
-        with _train_extra():
+        with train_extra():
             from ..training.course import Course
             from ..training.recipe import read_recipe
         bundle = Course.prepare(read_recipe(recipe), data, work, device).train().to_bundle()
@@ -90,7 +112,7 @@ def train(
 @_out_option
 def export(work: Path, out: Path) -> None:
     """Write a recipe's trained weights as a bundle, if ONNX Runtime agrees with torch."""
-    with _train_extra():
+    with train_extra():
         from ..export.folder import write_bundle
         from ..export.weights import Weights
 
@@ -133,7 +155,7 @@ def _read(file: "LabelledFile") -> "pl.DataFrame":
 
 
 @contextmanager
-def _train_extra() -> Generator[None]:
+def train_extra() -> Generator[None]:
     try:
         yield
     except ModuleNotFoundError as error:

@@ -12,9 +12,8 @@ from onnx import helper, numpy_helper
 from onnx.helper import make_node
 
 from ..model.networks.bilstm import BiLstm
+from .protos import floats, serialise
 
-_OPSET = 17
-_IR_VERSION = 8
 _GATES = {"input": "Sigmoid", "forget": "Sigmoid", "candidate": "Tanh", "output": "Sigmoid"}
 _TORCH_SUFFIXES = {"forward": "_l0", "backward": "_l0_reverse"}
 _HEAD = ("dense.weight", "dense.bias", "head.weight", "head.bias")
@@ -44,13 +43,11 @@ def write_graph(network: BiLstm) -> bytes:
     graph = helper.make_graph(
         nodes,
         "bilstm",
-        [_floats(direction, "steps", "posts", inputs) for direction in _TORCH_SUFFIXES],
-        [_floats("probabilities", "posts", network.head.out_features)],
+        [floats(direction, "steps", "posts", inputs) for direction in _TORCH_SUFFIXES],
+        [floats("probabilities", "posts", network.head.out_features)],
         [numpy_helper.from_array(array, name) for name, array in constants.items()],
     )
-    model = helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", _OPSET)])
-    onnx.checker.check_model(model, full_check=True)
-    return model.SerializeToString()
+    return serialise(graph)
 
 
 def read_graph(content: bytes) -> BiLstm:
@@ -88,13 +85,9 @@ def _step(direction: str, gates: NDArray[np.float32]) -> onnx.GraphProto:
         nodes,
         f"{direction}_step",
         [
-            *(_floats(name, "posts", hidden) for name in states),
-            _floats("word", "posts", gates.shape[1] - hidden),
+            *(floats(name, "posts", hidden) for name in states),
+            floats("word", "posts", gates.shape[1] - hidden),
         ],
-        [_floats(f"next_{name}", "posts", hidden) for name in states],
+        [floats(f"next_{name}", "posts", hidden) for name in states],
         [numpy_helper.from_array(array, f"{direction}_{gate}") for gate, array in weights.items()],
     )
-
-
-def _floats(name: str, *shape: str | int) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)

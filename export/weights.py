@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from ..model.bundle import Bundle, Manifest, checksum
 from ..model.errors import ModelError
 from ..model.networks.bilstm import BiLstm
+from ..model.networks.recurrent import Recurrent
 from .graph import read_graph, write_graph
 from .parity import check_parity
+from .traced import read_traced, write_traced
 
 _INT8_MAX = 127
 _FILE = "weights.pt"
@@ -21,19 +23,19 @@ _FILE = "weights.pt"
 @dataclass(frozen=True)
 class Weights:
     manifest: Manifest
-    network: BiLstm
+    network: BiLstm | Recurrent
     pieces: bytes
     vectors: NDArray[np.float32]
     votes: NDArray[np.uint8]
+    words: bytes = b""
 
     def to_bundle(self) -> Bundle:
         """The word table becomes int8. Activations stay float32, or a score would depend on its batch."""
-        graph = write_graph(self.network)
+        graph = write_graph(self.network) if isinstance(self.network, BiLstm) else write_traced(self.network)
         check_parity(self.network, graph)
         scale = float(np.abs(self.vectors).max()) / _INT8_MAX
-        bundle = Bundle(
-            self.manifest, graph, self.pieces, np.rint(self.vectors / scale).astype(np.int8), self.votes
-        )
+        vectors = np.rint(self.vectors / scale).astype(np.int8)
+        bundle = Bundle(self.manifest, graph, self.pieces, vectors, self.votes, self.words)
         checksums = {name: checksum(content) for name, content in bundle.files().items()}
         manifest = msgspec.structs.replace(self.manifest, vector_scale=scale, checksums=checksums)
         return replace(bundle, manifest=manifest)
@@ -41,7 +43,8 @@ class Weights:
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> "Weights":
         vectors = bundle.vectors * np.float32(bundle.manifest.vector_scale)
-        return cls(bundle.manifest, read_graph(bundle.graph), bundle.pieces, vectors, bundle.votes)
+        network = read_traced(bundle.graph) if bundle.words else read_graph(bundle.graph)
+        return cls(bundle.manifest, network, bundle.pieces, vectors, bundle.votes, bundle.words)
 
     def save(self, work: Path) -> None:
         parts = {

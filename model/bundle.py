@@ -17,6 +17,7 @@ FORMAT = 1
 SHIPPED = Path(__file__).parent / "shipped"
 MANIFEST = "manifest.json"
 FILES = ("network.onnx", "pieces.model", "vectors.npy", "votes.npy")
+WORD_LIST = "words.txt"
 
 
 class Detector(msgspec.Struct, frozen=True):
@@ -31,8 +32,9 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     classes: list[Label]
     languages: list[str]
     """The detector's tags that get a sentiment."""
-    normalisation: Literal["social"] = "social"
-    vocabulary: Literal["pieces"] = "pieces"
+    normalisation: Literal["social", "letters"] = "social"
+    vocabulary: Literal["pieces", "words"] = "pieces"
+    """With `words`, the vectors are those of a word list, and the pieces serve only the detector."""
     max_words: int
     vector_scale: float = 1.0
     detector: Detector
@@ -52,6 +54,7 @@ class Bundle:
     pieces: bytes
     vectors: NDArray[np.int8]
     votes: NDArray[np.uint8]
+    words: bytes = b""
 
     @property
     def model_id(self) -> str:
@@ -60,7 +63,7 @@ class Bundle:
     def files(self) -> dict[str, bytes]:
         return dict(
             zip(FILES, (self.graph, self.pieces, _to_npy(self.vectors), _to_npy(self.votes)), strict=True)
-        )
+        ) | ({WORD_LIST: self.words} if self.words else {})
 
 
 def read_bundle(model: str | Path | None) -> Bundle:
@@ -69,9 +72,10 @@ def read_bundle(model: str | Path | None) -> Bundle:
     try:
         manifest = _read_manifest(folder)
         graph, pieces, vectors, votes = (_read_checked(folder, name, manifest) for name in FILES)
+        words = _read_checked(folder, WORD_LIST, manifest) if manifest.vocabulary == "words" else b""
     except (OSError, msgspec.DecodeError) as error:
         raise _damaged(folder, str(error)) from error
-    return Bundle(manifest, graph, pieces, np.load(io.BytesIO(vectors)), np.load(io.BytesIO(votes)))
+    return Bundle(manifest, graph, pieces, np.load(io.BytesIO(vectors)), np.load(io.BytesIO(votes)), words)
 
 
 def checksum(content: bytes) -> str:

@@ -18,6 +18,7 @@ from .pieces import Vocabulary, word_weights
 from .runtime import Device, Runtime
 from .shares import word_shares
 from .steps import lay_out, like_lengths
+from .word_list import WordList
 from .words import Words, WordSplitter, WordTables
 
 _TEXTS_A_BATCH = 8192
@@ -58,6 +59,7 @@ class Classifier:
         self._manifest = manifest
         self._piece_vectors = bundle.vectors
         self._vocabulary = Vocabulary(bundle.pieces)
+        self._word_list = WordList(bundle.words, manifest.normalisation) if bundle.words else None
         self._detector = LanguageDetector(manifest.detector, bundle.votes)
         self._language_of_tag = pl.Series("lang", [language_of(tag) for tag in manifest.detector.tags])
         self._tag_is_scored = np.isin(manifest.detector.tags, manifest.languages)
@@ -135,8 +137,9 @@ class Classifier:
 
     def _describe(self, words: pl.Series) -> tuple[NDArray[Any], ...]:
         pieces = self._vocabulary.cut(words)
-        weights = word_weights(pieces.counts) * np.float32(self._manifest.vector_scale)
-        return pieces.sum(self._piece_vectors) * weights[:, None], self._detector.word_votes(pieces)
+        rows = self._word_list.cut(words) if self._word_list else pieces
+        weights = word_weights(rows.counts) * np.float32(self._manifest.vector_scale)
+        return rows.sum(self._piece_vectors) * weights[:, None], self._detector.word_votes(pieces)
 
     def _split(self, texts: pl.Series) -> Words:
         with self._lock:

@@ -1,4 +1,4 @@
-"""The training loop, for the shipped model and for adapting it."""
+"""The training loop, for the shipped model, for adapting it and for the papers."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from ..model.pieces import Vocabulary
 from ..model.steps import lay_out
+from ..model.word_list import WordList
 from ..model.words import NO_WORD
 from .batches import shuffled_batches, sorted_batches
 from .checkpoints import replacing
@@ -26,7 +27,7 @@ _WARM_UP = 0.03
 def fit(
     student: Student,
     lessons: pl.DataFrame,
-    vocabulary: Vocabulary,
+    vocabulary: Vocabulary | WordList,
     schedule: Schedule,
     seed: int,
     checkpoint: Path | None = None,
@@ -38,6 +39,7 @@ def fit(
     times = lessons["times"].to_numpy() * (lengths > 0)
     targets = torch.tensor(lessons["logits"].to_numpy(), device=device).softmax(1)
     priors = torch.tensor(lessons["priors"].to_numpy(), device=device)
+    student.table.offsets.requires_grad_(schedule.offset_rate > 0)
     optimizers = _optimizers(student, schedule)
     rates = {name: optimizer.defaults["lr"] for name, optimizer in optimizers.items()}
     dense = [weight for weight in student.parameters() if weight is not student.table.offsets.weight]
@@ -66,8 +68,9 @@ def fit(
             student.zero_grad()
             (loss / schedule.batch_posts).backward()
             nn.utils.clip_grad_norm_(dense, 1.0)
+            share = 1.0 if schedule.optimizer == "rmsprop" else min(passed / _WARM_UP, 1 - passed)
             for name, optimizer in optimizers.items():
-                optimizer.param_groups[0]["lr"] = rates[name] * min(passed / _WARM_UP, 1 - passed)
+                optimizer.param_groups[0]["lr"] = rates[name] * share
                 optimizer.step()
         if checkpoint:
             with replacing(checkpoint) as path:
@@ -84,10 +87,15 @@ def _optimizers(student: Student, schedule: Schedule) -> dict[str, torch.optim.O
     inner = [weight for weight in dense if weight.dim() == 2 and weight is not head]
     others = [weight for weight in dense if weight.dim() == 1 or weight is head]
     rate, decay = schedule.learning_rate, schedule.weight_decay
+    table = {"offsets": torch.optim.SGD([offsets], schedule.offset_rate)}
+    if schedule.optimizer == "adam":
+        return {"dense": torch.optim.AdamW(dense, rate, weight_decay=decay, fused=True), **table}
+    if schedule.optimizer == "rmsprop":
+        return {"dense": torch.optim.RMSprop(dense, rate, alpha=0.9, eps=1e-6, weight_decay=decay), **table}
     return {
         "inner": torch.optim.Muon(inner, rate, decay, adjust_lr_fn="match_rms_adamw"),
         "others": torch.optim.Adam(others, rate),
-        "offsets": torch.optim.SGD([offsets], schedule.offset_rate),
+        **table,
     }
 
 

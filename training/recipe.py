@@ -47,6 +47,8 @@ class Schedule(Section, frozen=True):
     offset_rate: float
     weight_decay: float
     word_dropout: float = 0.0
+    optimizer: Literal["muon", "adam", "rmsprop"] = "muon"
+    """RMSProp's rate is constant. The others' warms up and then falls to zero."""
 
 
 class StudentRecipe(Section, frozen=True):

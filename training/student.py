@@ -9,8 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..model.networks.bilstm import BiLstm
+from ..model.networks.recurrent import Recurrent
 from ..model.pieces import Pieces, Vocabulary, word_weights
+from ..model.word_list import WordList
 from ..model.words import NO_WORD, Words, WordSplitter, spans
+
+_RULED_OUT = 30.0
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,13 @@ class Reading:
     pieces: Pieces
 
     @classmethod
-    def of(cls, texts: pl.Series, vocabulary: Vocabulary) -> "Reading":
+    def of(cls, texts: pl.Series, vocabulary: Vocabulary | WordList) -> "Reading":
         words = WordSplitter().split(texts)
-        return cls(words, vocabulary.cut(words.lexicon.spell(np.arange(words.lexicon.size))))
+        pieces = vocabulary.cut(words.lexicon.spell(np.arange(words.lexicon.size)))
+        if isinstance(vocabulary, WordList):  # Its networks pass over unknown words, so they need no step.
+            known = pieces.counts[words.ids] > 0
+            words = Words(words.ids[known], np.append(0, np.cumsum(known))[words.offsets], words.lexicon)
+        return cls(words, pieces)
 
 
 class PieceTable(nn.Module):
@@ -54,7 +62,7 @@ class PieceTable(nn.Module):
 
 
 class Student(nn.Module):
-    def __init__(self, table: PieceTable, network: BiLstm) -> None:
+    def __init__(self, table: PieceTable, network: BiLstm | Recurrent) -> None:
         super().__init__()
         self.table = table
         self.network = network
@@ -71,4 +79,7 @@ class Student(nn.Module):
             for array in (rows, row_at, starts, word_weights(counts), word_at, ids != NO_WORD)
         )
         vectors = nn.functional.embedding_bag(row_at, self.table(rows), starts, mode="sum") * weights[:, None]
-        return self.network(nn.functional.embedding(word_at, vectors), present)
+        logits: Tensor = self.network(nn.functional.embedding(word_at, vectors), present)
+        if logits.shape[1] == 2:  # No neutral class.
+            return torch.stack([logits[:, 0], logits.detach().amin(1) - _RULED_OUT, logits[:, 1]], dim=1)
+        return logits

@@ -8,6 +8,7 @@ class BiLstm(nn.Module):
 
     def __init__(self, inputs: int, hidden: int, classes: int, dropout: float = 0.0) -> None:
         super().__init__()
+        self.inputs = inputs
         self.lstm = nn.LSTM(inputs, hidden, bias=False, bidirectional=True)
         self.dropout = nn.Dropout(dropout)
         self.dense = nn.Linear(2 * hidden, 2 * hidden)

@@ -10,7 +10,7 @@ import polars as pl
 from ..corpora import corpus_paths, read_corpora
 from .figures import Figure, Scorer, figure, label_figures
 
-_OPINION_WORDS = "dictionaries/hu_liu_opinion_words.tsv"
+OPINION_WORDS = "dictionaries/hu_liu_opinion_words.tsv"
 _COUNTED_IN = "sentiment/en/sentiment140.train"
 _WORDS_A_POLARITY = 1000
 _SWAPS = Path(__file__).parents[1] / "texts" / "name_swaps.toml"
@@ -18,20 +18,27 @@ _SWAPS = Path(__file__).parents[1] / "texts" / "name_swaps.toml"
 
 def negation_figure(score: Scorer, data: Path, split: str) -> Iterator[Figure]:
     """Wang et al. (2015), 4.7: `not` before the commonest opinion words. `valid` has the next ones."""
-    if not ((data / _OPINION_WORDS).is_file() and corpus_paths(data, _COUNTED_IN)):
+    if not ((data / OPINION_WORDS).is_file() and corpus_paths(data, _COUNTED_IN)):
         return
+    phrases = negation_phrases(ranked_opinions(data, read_corpora(data, _COUNTED_IN)["text"]), split)
+    yield label_figures("negation phrases", phrases, score(phrases["text"]))["accuracy"]
+
+
+def ranked_opinions(data: Path, texts: pl.Series) -> pl.DataFrame:
+    """Hu and Liu's `word` and `label`, the commonest in `texts` first."""
     opinions = pl.read_csv(
-        data / _OPINION_WORDS, separator="\t", has_header=False, new_columns=["word", "label"]
+        data / OPINION_WORDS, separator="\t", has_header=False, new_columns=["word", "label"]
     )
-    texts = read_corpora(data, _COUNTED_IN)["text"].alias("word")
-    uses = texts.str.to_lowercase().str.extract_all(r"[\w-]+").explode().value_counts()
-    ranked = opinions.join(uses, on="word", how="left").fill_null(0).sort("count", "word", descending=True)
+    uses = texts.alias("word").str.to_lowercase().str.extract_all(r"[\w-]+").explode().value_counts()
+    return opinions.join(uses, on="word", how="left").fill_null(0).sort("count", "word", descending=True)
+
+
+def negation_phrases(ranked: pl.DataFrame, split: str) -> pl.DataFrame:
     thousand = pl.int_range(pl.len()).over("label") // _WORDS_A_POLARITY
-    phrases = ranked.filter(thousand == (0 if split == "test" else 1)).select(
+    return ranked.filter(thousand == (0 if split == "test" else 1)).select(
         text="not " + pl.col("word"),
         label=pl.col("label").replace({"positive": "negative", "negative": "positive"}),
     )
-    yield label_figures("negation phrases", phrases, score(phrases["text"]))["accuracy"]
 
 
 def name_figures(score: Scorer) -> Iterator[Figure]:

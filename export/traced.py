@@ -1,0 +1,121 @@
+"""Writes a `Recurrent` network as an ONNX graph by tracing its torch code, and reads it back.
+
+ONNX's own recurrent operators cannot say Wang's block, and would not pass over a word.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from onnx.helper import make_node
+from torch import fx, nn
+
+from ..model.networks.recurrent import Recurrent, Shape
+from .protos import floats, serialise
+
+_OPERATORS: dict[object, str] = {
+    operator.add: "Add",
+    operator.sub: "Sub",
+    operator.mul: "Mul",
+    "sigmoid": "Sigmoid",
+    "tanh": "Tanh",
+    nn.ReLU: "Relu",
+    nn.Identity: "Identity",
+}
+
+
+def write_traced(network: Recurrent) -> bytes:
+    """It takes the same inputs as the shipped graph, and has no use for `backward`."""
+    inputs, hidden = network.inputs, network.shape.hidden
+    states = [f"{state}{layer}" for layer in range(len(network.cells)) for state in ("hidden", "memory")]
+    constants = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+    constants |= {"first": np.array(0), "nothing": np.zeros((inputs, hidden), dtype=np.float32)}
+    ends = [f"last_{state}" for state in states]
+    step = _step(network, states)
+    nodes = [
+        make_node("Gather", ["forward", "first"], ["first_step"]),
+        make_node("MatMul", ["first_step", "nothing"], ["zeros"]),
+        make_node("Scan", ["zeros"] * len(states) + ["forward"], ends, body=step, num_scan_inputs=1),
+        *_trace(network, lambda last: [network.classify(last)], [ends[-2]], ["logits"]),
+        make_node("Softmax", ["logits"], ["probabilities"], axis=1),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "recurrent",
+        [floats(direction, "steps", "posts", inputs) for direction in ("forward", "backward")],
+        [floats("probabilities", "posts", network.head.out_features)],
+        [numpy_helper.from_array(array, name) for name, array in constants.items()],
+        doc_string=msgspec.json.encode(network.shape).decode(),
+    )
+    return serialise(graph)
+
+
+def read_traced(content: bytes) -> Recurrent:
+    graph = onnx.load_model_from_string(content).graph
+    weights = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in graph.initializer}
+    network = Recurrent(len(weights["nothing"]), msgspec.json.decode(graph.doc_string, type=Shape))
+    network.load_state_dict({name: weights[name] for name in network.state_dict()})
+    return network.eval()
+
+
+def _step(network: Recurrent, states: list[str]) -> onnx.GraphProto:
+    """One word. A vector of zeros, which is padding or an unknown word, leaves the states as they are."""
+
+    def through_layers(word: Any, *old: Any) -> list[Any]:
+        new: list[Any] = []
+        for layer, cell in enumerate(network.cells):
+            new += cell.step(cell.project(new[-2] if new else word), *old[2 * layer : 2 * layer + 2])
+        return new
+
+    nodes = [
+        *_trace(network, through_layers, ["word", *states], [f"new_{state}" for state in states]),
+        make_node("ReduceL1", ["word"], ["size"], axes=[1]),
+        make_node("Cast", ["size"], ["present"], to=onnx.TensorProto.BOOL),
+        *(make_node("Where", ["present", f"new_{state}", state], [f"next_{state}"]) for state in states),
+    ]
+    hidden = network.shape.hidden
+    return helper.make_graph(
+        nodes,
+        "step",
+        [*(floats(state, "posts", hidden) for state in states), floats("word", "posts", network.inputs)],
+        [floats(f"next_{state}", "posts", hidden) for state in states],
+    )
+
+
+def _trace(
+    network: Recurrent, compute: Callable[..., list[Any]], inputs: Sequence[str], outputs: Sequence[str]
+) -> list[onnx.NodeProto]:
+    """The nodes that get from `inputs` to `outputs` as `compute` does, with the network's layers."""
+
+    class Traced(nn.Module):
+        def forward(self, values: Any) -> list[Any]:
+            return compute(*(values[index] for index in range(len(inputs))))
+
+    root = Traced()
+    for name, child in network.named_children():
+        root.add_module(name, child)
+    traced: Any = fx.Tracer().trace(root)
+    placeholder, *steps, output = traced.nodes
+    names: dict[Any, Any] = {placeholder: inputs}
+    nodes: list[onnx.NodeProto] = []
+    for node in steps:
+        name = names[node] = f"{outputs[0]}_{node.name}"
+        layer = root.get_submodule(node.target) if node.op == "call_module" else None
+        given = [names.get(argument, argument) for argument in node.args]
+        if node.target is operator.getitem:
+            names[node] = given[0][given[1]]
+        elif node.target == "chunk":
+            names[node] = [f"{name}_part{part}" for part in range(given[1])]
+            nodes.append(make_node("Split", given[:1], names[node], axis=given[2]))
+        elif isinstance(layer, nn.Linear):
+            weights = [f"{node.target}.{weight}" for weight in layer.state_dict()]
+            nodes.append(make_node("Gemm", given + weights, [name], transB=1))
+        else:
+            nodes.append(make_node(_OPERATORS[node.target if layer is None else type(layer)], given, [name]))
+    results = zip(output.args[0], outputs, strict=True)
+    return nodes + [make_node("Identity", [names[node]], [name]) for node, name in results]
