@@ -37,11 +37,15 @@ def write_traced(network: Recurrent) -> bytes:
     constants |= {"first": np.array(0), "nothing": np.zeros((inputs, hidden), dtype=np.float32)}
     ends = [f"last_{state}" for state in states]
     step = _step(network, states)
+
+    def classify(last: Any) -> list[Any]:
+        return [network.classify(last)]
+
     nodes = [
         make_node("Gather", ["forward", "first"], ["first_step"]),
         make_node("MatMul", ["first_step", "nothing"], ["zeros"]),
         make_node("Scan", ["zeros"] * len(states) + ["forward"], ends, body=step, num_scan_inputs=1),
-        *_trace(network, lambda last: [network.classify(last)], [ends[-2]], ["logits"]),
+        *_trace(network, classify, [ends[-2]], ["logits"]),
         make_node("Softmax", ["logits"], ["probabilities"], axis=1),
     ]
     graph = helper.make_graph(

@@ -1,6 +1,5 @@
 """Adapts a bundle to a user's own labels."""
 
-import copy
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -13,13 +12,14 @@ from ..export.weights import Weights
 from ..model.bundle import Bundle
 from ..model.classifier import Classifier
 from ..model.pieces import Vocabulary
-from .corpora import class_numbers, fingerprint, shuffled
+from ..model.word_list import WordList
+from .corpora import fingerprint, shuffled
 from .errors import TrainingError
-from .fitting import fit, predict
 from .lessons import from_labels
 from .measures.figures import Figure, label_figures
 from .recipe import Schedule
-from .student import PieceTable, Reading, Student
+from .stopping import fit_best
+from .student import PieceTable, Student
 
 _MIN_POSTS = 50
 _HELD_OUT_SHARE = 0.2
@@ -41,7 +41,8 @@ def adapt(base: Bundle, posts: pl.DataFrame, seed: int = 0) -> Adapted:
     # A copy of a training post among the held-out ones would flatter the result.
     distinct = posts.unique(fingerprint(), keep="first", maintain_order=True)
     answers = before.score_texts(distinct["text"])
-    usable = shuffled(distinct.with_columns(answers["lang"]).filter(answers["label"].is_not_null()), seed)
+    can_be_given = answers["label"].is_not_null() & distinct["label"].is_in(base.manifest.classes)
+    usable = shuffled(distinct.with_columns(answers["lang"]).filter(can_be_given), seed)
     if len(usable) < _MIN_POSTS or usable["label"].n_unique() < 2:
         raise TrainingError(
             f"There are {len(usable)} different posts in a supported language, in "
@@ -60,24 +61,15 @@ def adapt(base: Bundle, posts: pl.DataFrame, seed: int = 0) -> Adapted:
 
 def _tuned(base: Bundle, training: pl.DataFrame, choosing: pl.DataFrame, seed: int) -> Weights:
     """The weights after the epoch that fits `choosing` best: the base's own, if none helps."""
-    weights, vocabulary = Weights.from_bundle(base), Vocabulary(base.pieces)
+    weights = Weights.from_bundle(base)
+    vocabulary = WordList(base.words, base.manifest.normalisation) if base.words else Vocabulary(base.pieces)
     # Pieces that share a vector, as all names do, go on sharing it.
     whole_rows = base.vectors.view(f"V{base.vectors.shape[1]}").ravel()
     _, firsts, groups = np.unique(whole_rows, return_index=True, return_inverse=True)
     table = PieceTable(torch.tensor(weights.vectors), nn.Identity(), weights.vectors.shape[1], firsts[groups])
     student = Student(table, weights.network)
     lessons = from_labels(training, times=1.0)
-    reading = Reading.of(choosing["text"], vocabulary)
-    priors, classes = torch.tensor(lessons["priors"].to_numpy()[0]), torch.tensor(class_numbers(choosing))
-
-    def loss() -> float:
-        return nn.functional.cross_entropy(predict(student, reading) + priors, classes).item()
-
-    least, best = loss(), copy.deepcopy(student.state_dict())
-    for _ in fit(student, lessons, vocabulary, _SCHEDULE, seed):
-        if (reached := loss()) < least:
-            least, best = reached, copy.deepcopy(student.state_dict())
-    student.load_state_dict(best)
+    fit_best(student, lessons, choosing, vocabulary, _SCHEDULE, seed, patience=_SCHEDULE.epochs)
     data = base.manifest.data | {"own labels": base.manifest.data.get("own labels", 0) + len(training)}
     return replace(
         weights, manifest=msgspec.structs.replace(base.manifest, data=data), vectors=table.folded()

@@ -100,7 +100,7 @@ CELLS = {"sum": Sum, "elman": Elman, "peephole": Peephole, "lstm": Lstm, "gru": 
 
 def _glorot(inputs: int, hidden: int, biases: list[float]) -> nn.Linear:
     layer = nn.Linear(inputs, len(biases) * hidden)
-    for gate in layer.weight.data.split(hidden):
+    for gate in layer.weight.data.chunk(len(biases)):
         nn.init.xavier_uniform_(gate)
     layer.bias.data = torch.tensor(biases, dtype=torch.float32).repeat_interleave(hidden)
     return layer
@@ -108,6 +108,6 @@ def _glorot(inputs: int, hidden: int, biases: list[float]) -> nn.Linear:
 
 def _orthogonal(hidden: int, gates: int) -> nn.Linear:
     layer = nn.Linear(hidden, gates * hidden, bias=False)
-    for gate in layer.weight.data.split(hidden):
+    for gate in layer.weight.data.chunk(gates):
         nn.init.orthogonal_(gate)
     return layer

@@ -39,7 +39,7 @@ class Recurrent(nn.Module):
         hidden = zeros = vectors.new_zeros(posts, self.shape.hidden)
         if not len(vectors):
             return self.classify(hidden)
-        has_gaps: list[bool] = (~present).any(1).flatten().tolist()
+        has_gaps = (~present).any(1).cpu().numpy()
         vectors = self._dropped(vectors, self.shape.word_dropout, *present.shape)
         for cell in self.cells:
             vectors = self._dropped(vectors, self.shape.input_dropout, *vectors.shape[1:])

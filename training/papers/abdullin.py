@@ -75,7 +75,7 @@ class _Bench:
             size = len(balanced(source, most))
             mixed_in = balanced(target, size * row.percent // 100)
             parts = balanced(source, size - len(mixed_in)), mixed_in
-            return pl.concat(part.select("text", "lang", "label", "corpus") for part in parts)
+            return pl.concat(part.select("text", "label", "corpus") for part in parts)
 
         source, target = self.both
         posts = mix(source.training, target.training, _TRAINING_POSTS)

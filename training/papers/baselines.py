@@ -5,15 +5,12 @@ from itertools import pairwise
 from typing import Any
 
 import polars as pl
-import sklearn.feature_extraction.text
-import sklearn.linear_model
-import sklearn.naive_bayes
-import sklearn.svm
+import sklearn
 
 from .study import Margins
 from .word_vectors import PlainText
 
-_library: Any = sklearn
+_library: Any = sklearn  # It loads its parts as they are named.
 
 
 def baselines(posts: pl.DataFrame, choosing: pl.DataFrame) -> Iterator[tuple[str, Margins]]:

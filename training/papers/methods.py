@@ -1,6 +1,5 @@
 """Each network of the papers as settings of the one training loop, and the way from there to a bundle."""
 
-import copy
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -15,11 +14,10 @@ from ...model.bundle import Bundle
 from ...model.networks.cells import CellName
 from ...model.networks.recurrent import Recurrent, Shape
 from ...model.word_list import Normalisation, WordList
-from ..corpora import class_numbers
-from ..fitting import fit, predict
 from ..lessons import from_labels
 from ..recipe import Schedule
-from ..student import PieceTable, Reading, Student
+from ..stopping import fit_best
+from ..student import PieceTable, Student
 from .word_vectors import SkipGram, WordVectors
 
 # The lessons leave room for doubt in a label. The papers do not.
@@ -105,21 +103,13 @@ def train(
 ) -> Trained:
     """Stops early, and keeps the epoch that fits `choosing` best."""
     torch.manual_seed(seed)
-    count, size = table.vectors.shape
+    count, size = len(table.words), int(table.vectors.shape[1])
     network = Recurrent(size, method.shape)
     student = Student(PieceTable(torch.tensor(table.vectors), nn.Identity(), size, np.arange(count)), network)
     vocabulary = WordList(_lines(table), method.normalisation)
-    lessons = from_labels(posts, times=1.0)
+    lessons = from_labels(posts.with_columns(lang=pl.lit(None)), times=1.0)
     lessons = lessons.with_columns(logits=lessons["logits"].to_numpy() * _CERTAINTY)
-    reading, classes = Reading.of(choosing["text"], vocabulary), torch.tensor(class_numbers(choosing))
-    least, best_epoch, best = np.inf, 0, student.state_dict()
-    for epoch in fit(student, lessons, vocabulary, method.schedule, seed):
-        loss = nn.functional.cross_entropy(predict(student, reading), classes).item()
-        if loss < least:
-            least, best_epoch, best = loss, epoch, copy.deepcopy(student.state_dict())
-        elif epoch - best_epoch >= method.patience:
-            break
-    student.load_state_dict(best)
+    fit_best(student, lessons, choosing, vocabulary, method.schedule, seed, method.patience)
     data = dict(posts.group_by("corpus").len().sort("corpus").iter_rows())
     return Trained(method, network.eval(), replace(table, vectors=student.table.folded()), data)
 

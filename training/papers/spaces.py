@@ -50,7 +50,7 @@ class TwoLanguages:
 
     def mixed_space(self, pairs: list[Pair], skip_gram: SkipGram) -> WordVectors:
         """Vectors learned from the pseudo-bilingual corpus."""
-        return skip_gram.learn(PseudoBilingual(self, pairs))
+        return skip_gram.learn(PseudoBilingual(self, pairs)).standardised()
 
     def ridge_space(self, pairs: list[Pair], source: WordVectors, target: WordVectors) -> WordVectors:
         """Each language's own vectors, with the source's mapped onto the target's by ridge regression."""
@@ -60,7 +60,7 @@ class TwoLanguages:
         mapped = [word for word in source.words if not self.is_target(word)]
         kept = [word for word in target.words if self.is_target(word)]
         vectors = np.vstack([ridge.predict(source.of(mapped)), target.of(kept)], dtype=np.float32)
-        return WordVectors(mapped + kept, vectors)
+        return WordVectors(mapped + kept, vectors).standardised()
 
     def testable(self, pairs: Iterable[Pair], space: WordVectors) -> list[Pair]:
         """Pairs with a vector on each side. A word that is its own translation would prove nothing."""
@@ -101,7 +101,8 @@ class PseudoBilingual:
 
     def __iter__(self) -> Iterator[list[str]]:
         posts = [post for text, translations in self._sides for post in self._mix(text, translations)]
-        return (posts[index] for index in self._rng.permutation(len(posts)).tolist())
+        self._rng.shuffle(posts)
+        return iter(posts)
 
     def _mix(self, text: PlainText, translations: dict[str, str]) -> Iterator[list[str]]:
         translated = np.array([translations.get(word, word) for word in text.words], dtype=np.object_)

@@ -65,7 +65,7 @@ class Study:
         posts, _ = LabelledFile(self.sentiment140, meanings=_POLARITIES).read()
         tested = self.polar("en/sentiment140.test").select(fingerprint()).to_series()
         posts = posts.filter(pl.col("label") != "neutral", ~fingerprint().is_in(tested.implode()))
-        return shuffled(posts.with_columns(lang=pl.lit("en"), corpus=pl.lit("sentiment140")), 0)
+        return shuffled(posts.with_columns(corpus=pl.lit("sentiment140")), 0)
 
     def file(self, name: str) -> Path:
         if not (self.data / name).is_file():

@@ -41,7 +41,7 @@ def overlap(table: WordVectors, opinions: pl.DataFrame) -> float:
     to_positive, to_negative = (
         np.linalg.norm(vectors - vectors[side].mean(axis=0), axis=1) for side in (positive, ~positive)
     )
-    return float(np.mean((to_positive < to_negative) != positive))
+    return np.count_nonzero((to_positive < to_negative) != positive) / len(positive)
 
 
 def tuning_measures(before: WordVectors, after: WordVectors, opinions: pl.DataFrame) -> Measures:

@@ -67,6 +67,10 @@ class WordVectors:
     def of(self, words: Iterable[str]) -> NDArray[np.float32]:
         return self.vectors[[self.rows[word] for word in words]]
 
+    def standardised(self) -> "WordVectors":
+        centred = self.vectors - self.vectors.mean(axis=0)
+        return WordVectors(self.words, centred / centred.std())
+
     def directions(self, words: Iterable[str]) -> NDArray[np.float32]:
         vectors = self.of(words)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
