@@ -35,7 +35,12 @@ class Method(msgspec.Struct, frozen=True):
 
 def _wang(cell: CellName, *, tuned: bool, hidden: int = 60) -> Method:
     schedule = Schedule(
-        epochs=3, batch_posts=256, learning_rate=0.03, offset_rate=30.0 if tuned else 0.0, weight_decay=0.0
+        epochs=3,
+        batch_posts=256,
+        learning_rate=0.03,
+        offset_rate=30.0 if tuned else 0.0,
+        weight_decay=0.0,
+        optimizer="adam",
     )
     return Method(
         Shape(cell, hidden), schedule, "social", SkipGram(25, window=5, passes=3, hierarchical=True)

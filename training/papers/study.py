@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 import polars as pl
 import torch
@@ -143,10 +144,11 @@ def hits(margins: NDArray[np.floating], posts: pl.DataFrame) -> NDArray[np.bool_
 
 def _served(bundle: Bundle) -> Margins:
     """Neutral is no answer here, and the language detector has no say."""
-    classifier = Classifier(bundle, device="cpu")
+    any_language = msgspec.structs.replace(bundle.manifest, languages=bundle.manifest.detector.tags)
+    classifier = Classifier(replace(bundle, manifest=any_language), device="cpu")
 
     def margins(texts: pl.Series) -> NDArray[np.floating]:
-        negative, _, positive = classifier.probabilities(texts).T
+        negative, positive = classifier.score_texts(texts).select("negative", "positive").to_numpy().T
         return np.nan_to_num((positive - negative) / (positive + negative))
 
     return margins
