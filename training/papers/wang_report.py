@@ -99,7 +99,7 @@ def _analyses(report: Report, results: Results, figures: dict[str, Any]) -> None
         ["model", "overlap before", "overlap after", f"negations in the {MOVED_MOST} most moved"], rows
     )
     captions = {
-        "moved": "Figure 4: the common words that LSTM-TLT moved most. Seed 1; negations are orange.",
+        "moved": "Figure 4: the common words that LSTM-TLT moved most. Seed 1; any negation is orange.",
         "polarities": "Figure 5: the commonest opinion words, by multidimensional scaling. Seed 1; solid "
         "points are positive.",
         "path": "Figure 6: the hidden output after each word. It starts at zero; the blue side is positive.",
