@@ -25,6 +25,7 @@ _MIN_POSTS = 50
 _HELD_OUT_SHARE = 0.2
 _CHOOSING_SHARE = 0.1
 _SCHEDULE = Schedule(epochs=8, batch_posts=32, learning_rate=3e-4, offset_rate=100.0, weight_decay=0.0)
+_PAPERS_SCHEDULE = msgspec.structs.replace(_SCHEDULE, offset_rate=3.0, optimizer="adam")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ def _tuned(base: Bundle, training: pl.DataFrame, choosing: pl.DataFrame, seed: i
     table = PieceTable(torch.tensor(weights.vectors), nn.Identity(), weights.vectors.shape[1], firsts[groups])
     student = Student(table, weights.network)
     lessons = from_labels(training, times=1.0)
-    fit_best(student, lessons, choosing, vocabulary, _SCHEDULE, seed, patience=_SCHEDULE.epochs)
+    schedule = _PAPERS_SCHEDULE if base.words else _SCHEDULE
+    fit_best(student, lessons, choosing, vocabulary, schedule, seed, patience=schedule.epochs)
     data = base.manifest.data | {"own labels": base.manifest.data.get("own labels", 0) + len(training)}
     return replace(
         weights, manifest=msgspec.structs.replace(base.manifest, data=data), vectors=table.folded()

@@ -9,8 +9,12 @@ import pytest
 from click.testing import CliRunner
 
 from moodwire.cli.main import main
+from moodwire.export.folder import write_bundle
+from moodwire.export.weights import Weights
 from moodwire.model import Classifier
-from moodwire.model.bundle import read_bundle
+from moodwire.model.bundle import Detector, Manifest, read_bundle
+from moodwire.model.labels import LABELS
+from moodwire.model.networks.bilstm import BiLstm
 from moodwire.model.word_list import spellings
 from moodwire.model.words import WordSplitter
 from moodwire.training.papers import study
@@ -19,6 +23,7 @@ from moodwire.training.papers.report import spread
 from moodwire.training.papers.spaces import PseudoBilingual, TwoLanguages, read_pairs
 from moodwire.training.papers.tuning import overlap
 from moodwire.training.papers.word_vectors import PlainText, WordVectors
+from moodwire.training.vocabulary import piece_model
 from support.papers import WORDS, pairs, posts, write_data, write_lines
 
 
@@ -39,8 +44,31 @@ def data(tmp_path_factory):
     return write_data(tmp_path_factory.mktemp("data"))
 
 
-def test_wang_is_reported_served_and_resumed(data, tmp_path):
-    command = ("reproduce", "wang2015", "--data", data, "--out", tmp_path, "--seeds", 1)
+@pytest.fixture(scope="module")
+def small_model(tmp_path_factory):
+    """In the shipped model's place, because every exported bundle copies its detector."""
+    pieces = piece_model(pl.DataFrame({"piece": ["<unk>", "\n", "▁"], "score": 0.0}))
+    detector = Detector(["und", "en", "kk", "ru"], [0, 1, 0, 0])
+    manifest = Manifest(classes=list(LABELS), languages=["en"], max_words=64, detector=detector, data={})
+    vectors, votes = np.ones((3, 2), dtype=np.float32), np.zeros((3, 4), dtype=np.uint8)
+    folder = tmp_path_factory.mktemp("model")
+    write_bundle(Weights(manifest, BiLstm(2, 2, 3), pieces, vectors, votes).to_bundle(), folder)
+    return folder
+
+
+def test_wang_is_reported_served_and_resumed(data, small_model, tmp_path):
+    command = (
+        "reproduce",
+        "wang2015",
+        "--data",
+        data,
+        "--out",
+        tmp_path,
+        "--seeds",
+        1,
+        "--model",
+        small_model,
+    )
     run(*command)
     report = (tmp_path / "wang2015.md").read_text(encoding="utf-8")
     assert float(re.search(r"\| MNB \| 82.7 \| ([\d.]+)", report)[1]) > 80
@@ -53,8 +81,8 @@ def test_wang_is_reported_served_and_resumed(data, tmp_path):
     assert (tmp_path / "wang2015.md").read_text(encoding="utf-8") == report
 
 
-def test_abdullin_is_reported_on_a_balanced_kazakh_test(data, tmp_path):
-    run("reproduce", "abdullin", "--data", data, "--out", tmp_path, "--seeds", 1)
+def test_abdullin_is_reported_on_a_balanced_kazakh_test(data, small_model, tmp_path):
+    run("reproduce", "abdullin", "--data", data, "--out", tmp_path, "--seeds", 1, "--model", small_model)
     report = (tmp_path / "abdullin.md").read_text(encoding="utf-8")
     negatives = (data / "sentiment/kk/kazsandra.test.jsonl").read_text().count("negative")
     assert f"Kazakh {2 * negatives}." in report
