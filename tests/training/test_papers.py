@@ -48,7 +48,7 @@ def data(tmp_path_factory):
 def small_model(tmp_path_factory):
     """In the shipped model's place, because every exported bundle copies its detector."""
     pieces = piece_model(pl.DataFrame({"piece": ["<unk>", "\n", "▁"], "score": 0.0}))
-    detector = Detector(["und", "en", "kk", "ru"], [0, 1, 0, 0])
+    detector = Detector(["und", "en", "kk", "ru"], [-1, 0, 0, 0])
     manifest = Manifest(classes=list(LABELS), languages=["en"], max_words=64, detector=detector, data={})
     vectors, votes = np.ones((3, 2), dtype=np.float32), np.zeros((3, 4), dtype=np.uint8)
     folder = tmp_path_factory.mktemp("model")
