@@ -75,11 +75,16 @@ def make_app(view: LiveView, host_names: Collection[str]) -> FastAPI:
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise MonitorError(
             f"cannot listen on {host}:{port} ({error.strerror}): choose another --port"
         ) from None
+    # asyncio sets this only on sockets of its own making. Without it a small answer waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @contextmanager
