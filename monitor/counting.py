@@ -6,6 +6,7 @@ from collections import Counter
 
 import polars as pl
 
+from ..ingest.clock import now_ms
 from ..ingest.progress import Progress
 from ..model import Classifier
 from .buckets import MAX_AGE_S, warn_of_old_posts
@@ -25,7 +26,7 @@ class Counting:
     ) -> None:
         """With `defers`, the configured topics are used only if the store has none."""
         self._store, self._classifier, self._config = store, classifier, config
-        self._topics = TopicSet.configured(config.topics, 0 if defers else _now_ms())
+        self._topics = TopicSet.configured(config.topics, 0 if defers else now_ms())
         self._pipeline = Pipeline(classifier, config.topics)
         self._reloaded_at_s = time.monotonic()
 
@@ -62,7 +63,7 @@ class Counting:
 
     def _offer_config(self) -> None:
         # Later than any set seen so far, whatever the other machines' clocks say.
-        at_ms = max(_now_ms(), self._topics.configured_at_ms + 1)
+        at_ms = max(now_ms(), self._topics.configured_at_ms + 1)
         self._topics = TopicSet.configured(self._config.topics, at_ms)
         self._pipeline = Pipeline(self._classifier, self._config.topics)
         log.info("topics reloaded: now counting %d", len(self._config.topics))
@@ -74,7 +75,3 @@ class Counting:
             names = ", ".join(topic.name for topic in self._topics.topics)
             log.info("counting the topics that another worker gave the store: %.200s", names)
             self._pipeline = Pipeline(self._classifier, self._topics.plain())
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000

@@ -1,13 +1,13 @@
 """Counts straight from sources, with each one's cursor in the place of a Kafka offset."""
 
 import logging
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Lock
 
 import polars as pl
 
+from ..ingest.clock import now_ms
 from ..ingest.items import ITEM_SCHEMA, Source, SourceError
 from ..ingest.progress import Move, Progress
 from ..ingest.sources import read_all
@@ -65,10 +65,10 @@ class Watcher:
 
     def _count(self, items: pl.DataFrame, *moves: Move) -> None:
         with self._turn:
-            now_ms = time.time_ns() // 1_000_000
-            progress = Progress((*moves, Move(_INPUT, None, None, now_ms)), inputs=(_INPUT,))
+            arrived_at_ms = now_ms()
+            progress = Progress((*moves, Move(_INPUT, None, None, arrived_at_ms)), inputs=(_INPUT,))
             try:
-                books = self._counting.count(items.with_columns(arrived_at_ms=now_ms), progress)
+                books = self._counting.count(items.with_columns(arrived_at_ms=arrived_at_ms), progress)
             except (StoreUnavailable, StaleWrite) as error:
                 raise MonitorError(
                     "the private Redis stopped or was changed: start again to go on"

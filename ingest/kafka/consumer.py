@@ -11,6 +11,7 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, errors
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from .. import wire
+from ..clock import now_ms
 from ..progress import Gap, GapReason, Move, Progress
 from .settings import REQUEST_TIMEOUT_MS, KafkaSettings, KafkaUnavailable
 from .topic import TopicProbe
@@ -56,7 +57,7 @@ def decode_records(records: Sequence[Any]) -> pl.DataFrame:
             "arrived_at_ms": [record.timestamp for record in records],
         },
         schema=dict.fromkeys(["partition", "offset", "arrived_at_ms"], pl.Int64),
-    ).with_columns(pl.col("arrived_at_ms").replace(-1, _now_ms()))  # A record may have no timestamp.
+    ).with_columns(pl.col("arrived_at_ms").replace(-1, now_ms()))  # A record may have no timestamp.
     items = wire.decode([record.value for record in records])
     return items.hstack(places[items["record"]])
 
@@ -84,7 +85,7 @@ class GroupReader(ConsumerRebalanceListener):
         self._gaps: list[Gap] = []
         self._max_records = 20  # A record may hold one post or hundreds, so this adapts.
         self._committed_at_s = 0.0
-        self._polled_at_ms = _now_ms()
+        self._polled_at_ms = now_ms()
 
     def __enter__(self) -> "GroupReader":
         return self
@@ -111,7 +112,7 @@ class GroupReader(ConsumerRebalanceListener):
             if self._stored is None:
                 self._seek()
             # This poll may return what was fetched during the last, so it vouches for no later moment.
-            fetched_at_ms, self._polled_at_ms = self._polled_at_ms, _now_ms()
+            fetched_at_ms, self._polled_at_ms = self._polled_at_ms, now_ms()
             try:
                 polled: dict[Any, list[Any]] = self._consumer.poll(POLL_MS, self._max_records)
             except errors.OffsetOutOfRangeError:
@@ -180,7 +181,7 @@ class GroupReader(ConsumerRebalanceListener):
 
         def skip_to(offset: int, reason: GapReason, records: int | None) -> int:
             oldest = offset < end and self._consumer.offsets_for_times({partition: 0})[partition]
-            until_ms = min(oldest.timestamp, _now_ms()) if oldest else _now_ms()
+            until_ms = min(oldest.timestamp, now_ms()) if oldest else now_ms()
             self._gaps.append(Gap(self._key(partition.partition), reason, records, until_ms))
             return offset
 
@@ -192,7 +193,3 @@ class GroupReader(ConsumerRebalanceListener):
         if int(offset) < first:
             return skip_to(first, "expired", first - int(offset))
         return skip_to(end, "log_truncated", None) if int(offset) > end else int(offset)
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000

@@ -1,7 +1,6 @@
 """A replay from start to end: score, count, find shifts, write."""
 
 import logging
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 import polars as pl
 
+from ...ingest.clock import now_ms
 from ...model import Classifier
 from .. import stories, tables, tally, views
 from ..buckets import HOUR_S, MINUTE_S
@@ -51,9 +51,7 @@ def replay(batches: Iterable[pl.DataFrame], options: ReplayOptions, classifier: 
     try:
         options.out.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".spool-", dir=options.out) as folder:
-            spool = Spool(
-                Path(folder), lambda: Pipeline(classifier, options.topics), now_ms=time.time_ns() // 1_000_000
-            )
+            spool = Spool(Path(folder), lambda: Pipeline(classifier, options.topics), now_ms=now_ms())
             spool.fill(batches)
             return _Replay(spool, options, classifier).write(Path(folder))
     except OSError as error:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ..buckets import HOUR_S, MINUTE_S
 from .records import Flags, Floats, Ints
 
-MINUTE_S = 60
-HOUR_S = 3600
 DAY_HOURS = 24
 WEEK_HOURS = 168
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .counts import HOUR_S, MINUTE_S, Counts, History, trailing
+from ..buckets import HOUR_S, MINUTE_S
+from .counts import Counts, History, trailing
 from .records import Alarms, Flags, Floats, Ints
 
 # A shift that was found in minutes closes before they expire, and so keeps its start while it is open.

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from .counts import HOUR_S, Counts, History, read_history, running_total
+from ..buckets import HOUR_S
+from .counts import Counts, History, read_history, running_total
 from .course import Course, Ending
 from .mood import SMALLEST_CHANGE, mood_alarms
 from .records import Alarms, Flags, Shift

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .counts import HOUR_S, WEEK_HOURS, Counts, History, running_total, trailing, windows_where
+from ..buckets import HOUR_S
+from .counts import WEEK_HOURS, Counts, History, running_total, trailing, windows_where
 from .records import Alarms, Flags, Floats, Ints, alarms_where, in_order
 
 SMALLEST_CHANGE = 0.1
