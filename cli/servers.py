@@ -1,9 +1,7 @@
-"""Options for reaching Kafka and Redis. Passwords come from the environment or a file, never an argument."""
+"""Options for reaching Kafka and Redis."""
 
-import os
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,19 +19,8 @@ redis_option = option(
 )
 
 
-def secret(variable: str) -> str | None:
-    if value := os.environ.get(variable):
-        return value
-    if not (path := os.environ.get(f"{variable}_FILE")):
-        return None
-    try:
-        return Path(path).read_text(encoding="utf-8-sig").rstrip("\r\n")
-    except (OSError, UnicodeDecodeError):
-        # The value is not quoted: it may be the secret, put in the wrong variable.
-        raise click.ClickException(f"the file named in {variable}_FILE cannot be read as text") from None
-
-
 def connect(redis_url: str) -> "Connection":
+    from ..ingest.environment import secret
     from ..monitor.store.connection import Connection
 
     return Connection(redis_url, secret("MOODWIRE_REDIS_PASSWORD"))
@@ -59,6 +46,7 @@ def kafka_options(default: str | None) -> Callable[[Callable[..., Any]], Callabl
             given = {name: arguments.pop(f"kafka_{name}") for name in names}
             if not kafka:
                 return command(kafka=None, **arguments)
+            from ..ingest.environment import secret
             from ..ingest.kafka.settings import KafkaSettings
 
             password = secret("MOODWIRE_KAFKA_PASSWORD")

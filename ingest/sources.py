@@ -1,19 +1,18 @@
 """From what the user typed to sources, and from many sources to one stream of batches."""
 
 import logging
-import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from queue import Empty, Full, Queue
 from threading import Event, Thread
 
 import polars as pl
 
 from .archives import ReadOptions, open_archives
+from .environment import secret
 from .items import Batch, Source, SourceError, without_reposts
 from .live import is_live
 
@@ -28,7 +27,7 @@ PARTING_S = 0.5  # How long readers get to close their connections.
 def open_sources(specs: Sequence[str], options: ReadOptions) -> list[Source]:
     """Check each spec, without connecting. A source that is named twice is read once."""
     live = {source.key: source for spec in specs if _names_live(spec) for source in [_open_live(spec)]}
-    if sum(source.name.startswith("mastodon:") for source in live.values()) > 1 and _mastodon_token():
+    if sum(source.name.startswith("mastodon:") for source in live.values()) > 1 and secret(TOKEN_VARIABLE):
         raise SourceError(
             f"{TOKEN_VARIABLE} is for one server, but several are named. Run a process for each."
         )
@@ -60,27 +59,13 @@ def _open_live(spec: str) -> Source:
         case "mastodon":
             from .live.mastodon import Mastodon
 
-            return Mastodon(address, _mastodon_token(), Timing())
+            return Mastodon(address, (secret(TOKEN_VARIABLE) or "").strip() or None, Timing())
         case "http" | "https":
             from .live.feed import Feed
 
             return Feed(spec, Timing())
         case _:
             raise SourceError("A Jetstream address is written bluesky:wss://HOST/PATH")
-
-
-def _mastodon_token() -> str | None:
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    if token or not (path := os.environ.get(f"{TOKEN_VARIABLE}_FILE")):
-        return token or None
-    try:
-        token = Path(path).read_text(encoding="utf-8-sig", errors="replace").strip()
-    except OSError as error:
-        # The value is not quoted: it may be the token, put in the wrong variable.
-        raise SourceError(f"The file in {TOKEN_VARIABLE}_FILE cannot be read: {error.strerror}.") from None
-    if not token:
-        raise SourceError(f"The file in {TOKEN_VARIABLE}_FILE is empty. Put the token in it.")
-    return token
 
 
 @dataclass(frozen=True)
