@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from .formats.lines import BAD_JSON, read_lines
-from .formats.posts import Drop, to_frame
+from .formats.posts import Drop, finish
+from .formats.times import ISO_CLOCK
 
 # Once unpacked. Compression lets a record within the broker's limit be far larger than these.
 MAX_RECORD_BYTES = 16 * 1024 * 1024
@@ -45,10 +46,17 @@ def decode(values: Sequence[bytes | None]) -> pl.DataFrame:
             lines += value.removesuffix(b"\n").split(b"\n")
         ends.append(len(lines))
 
-    items, line_of_item = read_lines(lines)
-    for line, row in zip(refused, np.searchsorted(line_of_item, list(refused)).tolist(), strict=True):
-        items[row], lines[line] = refused[line]
-    frame = to_frame(items)
+    draft = read_lines(lines)
+    line_of_item = draft["place"].to_numpy()
+    if refused:
+        rows = np.searchsorted(line_of_item, list(refused))
+        draft = draft.with_columns(
+            draft[name].scatter(rows, [getattr(drop, name) for drop, _ in refused.values()])
+            for name in ("dropped", "detail")
+        )
+        for line, (_, value) in refused.items():
+            lines[line] = value
+    frame = finish(draft, ISO_CLOCK)
 
     raw = pl.Series("raw", dtype=pl.Binary).clear(len(frame))
     if frame["dropped"].null_count() < len(frame):

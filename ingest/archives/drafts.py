@@ -47,8 +47,7 @@ def _whole_tags(pieces: Iterator[str]) -> Iterator[str]:
 def _json_lines(runs: Iterator[list[bytes]], fields: Fields) -> Iterator[pl.DataFrame]:
     passed = 0
     for lines in runs:
-        items, line_of_item = read_lines(lines, fields)
-        yield to_draft(items).with_columns(place=pl.Series(line_of_item + passed + 1, dtype=pl.Int64))
+        yield read_lines(lines, fields).with_columns(pl.col("place") + passed + 1)
         passed += len(lines)
 
 

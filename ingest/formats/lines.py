@@ -7,14 +7,16 @@ from typing import Any, cast
 
 import msgspec
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from .fields import USUAL_FIELDS, Fields, find_fields
 from .flat import Record
-from .posts import Drop, Item, Post
+from .posts import Drop, Item, Post, to_draft
 from .records import is_plain, read_record
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
+_LINES_A_RUN = 2048  # So that their Python objects stay in the CPU's cache.
 
 # Invalid UTF-8 is a ValueError, and deep nesting a RecursionError.
 BAD_JSON = (msgspec.DecodeError, ValueError, RecursionError)
@@ -23,8 +25,16 @@ _decode_post = msgspec.json.Decoder(Post).decode
 _POST_FIELDS = {field.name: field.type for field in msgspec.structs.fields(Post)}
 
 
-def read_lines(lines: Sequence[bytes], fields: Fields = USUAL_FIELDS) -> tuple[list[Item], NDArray[np.intp]]:
-    """The items, and the line that each came from. A blank line gives none."""
+def read_lines(lines: Sequence[bytes], fields: Fields = USUAL_FIELDS) -> pl.DataFrame:
+    """A draft of the items, with the `place` in `lines` that each came from. A blank line gives none."""
+    drafts: list[pl.DataFrame] = []
+    for start in range(0, max(len(lines), 1), _LINES_A_RUN):
+        items, places = _read_run(lines[start : start + _LINES_A_RUN], fields)
+        drafts.append(to_draft(items).hstack([pl.Series("place", places + start, dtype=pl.Int64)]))
+    return pl.concat(drafts, rechunk=True)
+
+
+def _read_run(lines: Sequence[bytes], fields: Fields) -> tuple[list[Item], NDArray[np.intp]]:
     items: list[Item] = []
     counts = np.ones(len(lines), dtype=np.intp)
     # Decoding straight into a post is only a quicker way to the same item. It follows the keys that repeat.

@@ -45,7 +45,7 @@ def parse_times(written: pl.Series, clock: Clock) -> tuple[pl.Series, pl.Series]
     times_ms = pl.Series(dtype=pl.Int64).clear(len(written))
     unread = written.is_not_null()
     # Quickest first, and each on what is left, so that one odd value does not slow the others.
-    for parse in (_iso_utc, _iso_local, _unix, _iso, _spelled):
+    for parse in (_iso_utc, _iso_utc_seconds, _iso_local, _unix, _iso, _spelled):
         if not unread.any():
             break
         rows = unread.arg_true()
@@ -58,16 +58,21 @@ def parse_times(written: pl.Series, clock: Clock) -> tuple[pl.Series, pl.Series]
     return times_ms.set(absurd, None) if absurd.any() else times_ms, unread | absurd
 
 
-def _strptime(written: pl.Series, layout: str) -> pl.Series:
+def _strptime(written: pl.Series, layout: str, shape: str = "") -> pl.Series:
     # Failing is slower than parsing, and `%Y` alone would take the 24 of 24-03-04 for a year.
     column = pl.col(written.name)
-    likely = pl.when(column.str.contains(r"^[0-9]{4}-")).then(column)
+    likely = pl.when(column.str.contains(r"^[0-9]{4}-" + shape)).then(column)
     times = likely.str.to_datetime(layout, time_unit="ms", strict=False, cache=False)
     return written.to_frame().select(times.to_physical()).to_series()
 
 
 def _iso_utc(written: pl.Series, clock: Clock) -> pl.Series:
-    return _strptime(written, "%Y-%m-%dT%H:%M:%S%.3fZ")
+    # polars reads a layout of fixed width six times as fast as one with an optional fraction.
+    return _strptime(written, "%Y-%m-%dT%H:%M:%S.%3fZ", r"[0-9T:-]{14}\.[0-9]{3}Z$")
+
+
+def _iso_utc_seconds(written: pl.Series, clock: Clock) -> pl.Series:
+    return _strptime(written, "%Y-%m-%dT%H:%M:%SZ", r"[0-9T:-]{14}Z$")
 
 
 def _iso_local(written: pl.Series, clock: Clock) -> pl.Series:
