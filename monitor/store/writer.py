@@ -13,20 +13,17 @@ import polars as pl
 from ...ingest.demo.stream import SOURCE as DEMO_SOURCE
 from ...ingest.progress import Progress
 from .. import tally
-from ..buckets import FINEST_S, RETENTION_S, SAMPLING
+from ..buckets import FINEST_S, RETENTION_S
 from ..errors import MonitorError
 from ..moods import CELL
 from ..pipeline import HAS_ID, IS_POST
 from .connection import FORMAT, PREFIX, Connection
 from .layout import CELL_FIELD, TopicSet
+from .offers import HEX_HASH, POST_PREFIXES, offers
 
 # A post is recognised until at least this many other ids have followed it. Redis holds up to twice as many.
 ID_HORIZON = 1_000_000
 ANY_MODEL = "*"
-
-_HEX_HASH = pl.col("hash").map_batches(
-    lambda hashes: pl.Series([f"{value:016x}" for value in hashes], dtype=pl.String), pl.String
-)
 
 
 class StaleWrite(Exception):
@@ -100,9 +97,9 @@ class StoreWriter:
             ],
             "versions": buckets.select(PREFIX + "version:" + pl.col("name"), "expires_at_s").unique().rows(),
             "token": secrets.token_hex(6),
-            "samples": [offer for width_s in SAMPLING for offer in _samples(posts, width_s, now_s)],
-            "deletes": items.filter("deletes").select(_HEX_HASH).to_series().to_list(),
-            "post_prefixes": [_post_prefix(width_s) for width_s in SAMPLING],
+            "samples": offers(self._connection, posts, now_s),
+            "deletes": items.filter("deletes").select(HEX_HASH).to_series().to_list(),
+            "post_prefixes": list(POST_PREFIXES.values()),
             "now_s": int(now_s),
         }
         ids = items.select(pl.col("hash").filter(HAS_ID)).to_series()
@@ -134,26 +131,3 @@ def _increments(cells: pl.DataFrame) -> Sequence[tuple[Any, ...]]:
     key = pl.format(PREFIX + "{}:{}", "name", "topic").alias("key")
     fields = cells.select(key, "expires_at_s", CELL_FIELD, "posts")
     return fields.group_by("key", "expires_at_s").agg("field", "posts").rows()
-
-
-def _post_prefix(width_s: int) -> str:
-    return f"{PREFIX}post:{width_s}:"
-
-
-def _samples(posts: pl.DataFrame, width_s: int, now_s: float) -> Sequence[tuple[Any, ...]]:
-    sampling = SAMPLING[width_s]
-    expires_at_s = (pl.col("start_s") + width_s + sampling.retention_s).alias("expires_at_s")
-    recent = posts.with_columns(tally.bucket_start(width_s)).filter(expires_at_s > now_s)
-    offers = (
-        tally.sample(recent, ["topic", "start_s"], sampling.posts)
-        .sort("hash")
-        .select(
-            pl.format(f"{PREFIX}sample:{width_s}:{{}}:{{}}", "start_s", "topic").alias("key"),
-            expires_at_s,
-            pl.lit(sampling.posts).alias("size"),
-            pl.lit(_post_prefix(width_s)).alias("post_prefix"),
-            _HEX_HASH,
-            pl.struct(tally.EXAMPLE_COLUMNS).struct.json_encode().alias("post"),
-        )
-    )
-    return offers.group_by("key", "expires_at_s", "size", "post_prefix").agg("hash", "post").rows()
