@@ -37,6 +37,11 @@ class _Commands(click.Group):
 @click.version_option(package_name="moodwire")
 def main() -> None:
     """Watch the mood of topics in a stream of posts, or replay an archive."""
-    # numpy's idle threads spin, and nothing that serves gains from them.
-    if click.get_current_context().invoked_subcommand not in ("train", "reproduce"):
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The libraries read these as they load, which a command's options may already make them do.
+    command = click.get_current_context().invoked_subcommand
+    if command not in ("train", "reproduce"):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and serving needs none.
+    if command == "worker":
+        os.environ.setdefault("POLARS_MAX_THREADS", "1")  # More workers are cheaper than more threads.
+        # polars would give each batch's memory back to the system, only to fault it in again for the next.
+        os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000")

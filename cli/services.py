@@ -1,6 +1,5 @@
 """The three commands of a Kafka deployment: `ingest`, `worker` and `serve`."""
 
-import os
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -124,7 +123,6 @@ def worker(
 ) -> None:
     """Score posts from Kafka and count them in Redis. Run one a core, or one a GPU."""
     log, stop = start_log(log_format), stop_on_signal()
-    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # More workers are cheaper than more threads.
     from ..model import Classifier
     from ..monitor.counting import Counting
     from ..monitor.health import serve_health

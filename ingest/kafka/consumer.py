@@ -16,7 +16,8 @@ from ..progress import Gap, GapReason, Move, Progress
 from .settings import REQUEST_TIMEOUT_MS, KafkaSettings, KafkaUnavailable
 from .topic import TopicProbe
 
-BATCH_ITEMS = 10_000
+# Reached only under a backlog. A batch has a fixed cost of about 20 ms.
+BATCH_ITEMS = 40_000
 POLL_MS = 500
 COMMIT_EVERY_S = 2.0
 
@@ -42,7 +43,7 @@ def open_consumer(settings: KafkaSettings, **config: Any) -> Any:
             **config,
             enable_auto_commit=False,
             isolation_level="read_committed",
-            fetch_max_bytes=1 << 20,
+            fetch_max_bytes=4 << 20,
             # In a session the broker leaves out idle partitions, and their ends would stay unknown.
             enable_incremental_fetch_sessions=False,
             metrics_enabled=False,

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from contextlib import closing
+from pathlib import Path
 
 import polars as pl
 from kafka import KafkaConsumer, KafkaProducer
@@ -29,6 +30,11 @@ def test_totals_are_exact_through_prometheus_when_a_worker_is_killed(
     wait_until(
         lambda: all("moodwire_worker_partitions 6.0" in worker.get("/metrics").text for worker in workers)
     )
+
+    threads = {
+        name.read_text().strip() for name in Path(f"/proc/{workers[0].process.pid}/task").glob("*/comm")
+    }
+    assert threads & {"polars-0", "polars-1"} == {"polars-0"}
 
     ingest = moodwire.start("ingest", posts, *on_kafka, "--retime", "--speed", 10)
     wait_until(lambda: "moodwire_worker_posts_total 0.0" not in workers[0].get("/metrics").text)
