@@ -15,6 +15,8 @@ from .reading import reading_options
 from .servers import kafka_options
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from ..ingest.archives import ReadOptions
     from ..ingest.kafka.settings import KafkaSettings
     from ..monitor.views import Summary
@@ -64,15 +66,22 @@ def score(
     start_log()
     from ..ingest.formats import items_from_records
     from ..model import Classifier
+    from ..monitor.cores import on_every_core
     from ..monitor.scoring import score_items
     from .lines import LINES
 
     classifier = Classifier(model, device=device)
     lines = LINES[form or ("table" if sys.stdout.isatty() else "jsonl")]
     source = _read_files(files, reading, progress=not sys.stdout.isatty()) if files else None
-    for number, items in enumerate(source or [items_from_records([{"text": text}])]):
-        sys.stdout.buffer.write(lines(score_items(items, classifier, explain=explain), number == 0).encode())
+
+    def scored(number: int, items: "pl.DataFrame") -> bytes:
+        return lines(score_items(items, classifier, explain=explain), number == 0).encode()
+
+    def write(content: bytes) -> None:
+        sys.stdout.buffer.write(content)
         sys.stdout.flush()
+
+    on_every_core(scored, source or [items_from_records([{"text": text}])], write)
 
 
 @click.command()

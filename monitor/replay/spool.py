@@ -1,16 +1,14 @@
 """Scores an archive on every core, and keeps the result on disk so that it can be gone through again."""
 
-import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from ...ingest.items import ITEM_SCHEMA, SourceError
+from ..cores import on_every_core
 from ..pipeline import HAS_ID, Pipeline, drop, place
 
 PART_ITEMS = 8000
@@ -28,17 +26,7 @@ class Spool:
         self._duplicates = np.zeros(0, np.int64)
 
     def fill(self, batches: Iterable[pl.DataFrame]) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        pending: deque[Future[None]] = deque()
-        # Threads are enough: polars and ONNX Runtime do the work, outside Python's lock.
-        with ThreadPoolExecutor(cores) as pool:
-            for items in self._in_parts(batches):
-                pending.append(pool.submit(self._score, items, self._parts))
-                self._parts += 1
-                if len(pending) > cores:
-                    pending.popleft().result()
-        for future in pending:
-            future.result()
+        on_every_core(self._score, self._in_parts(batches), self._add_part)
         self._duplicates = self._find_duplicates().to_numpy()
 
     def parts(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
@@ -75,7 +63,7 @@ class Spool:
                 raise
             self.unread = str(error)
 
-    def _score(self, items: pl.DataFrame, part: int) -> None:
+    def _score(self, part: int, items: pl.DataFrame) -> None:
         if not hasattr(self._threads, "pipeline"):
             self._threads.pipeline = self._make_pipeline()
         # A file's posts "arrive" now, which says nothing of when they were written.
@@ -89,6 +77,9 @@ class Spool:
             content=pl.struct("text", "repost", "author", "url").hash(),
         ).drop("detail").write_ipc(self._file(part, "items"), compression="lz4")
         matches.write_ipc(self._file(part, "matches"))
+
+    def _add_part(self, _: None) -> None:
+        self._parts += 1
 
     def _find_duplicates(self) -> pl.Series:
         """Of posts that share an id the earliest stands, so that the order of the files does not matter."""
