@@ -15,13 +15,8 @@ from stream import Stream
 from moodwire.model import Classifier
 from support.commands import MOODWIRE
 
-VADER_LOOP = """
-import json, sys
-from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
-score = SentimentIntensityAnalyzer().polarity_scores
-for line in open(sys.argv[1], encoding="utf-8"):
-    print(json.dumps(score(json.loads(line)["text"])))
-"""
+VADER_LOOP = Path(__file__).with_name("vader_loop.py")
+POSTS_A_FORMAT = 300_000
 
 
 def timed(command, runs=1):
@@ -40,6 +35,7 @@ def show(name, command, runs=1):
 
 
 def score_and_replay(name, file):
+    show(f"a VADER loop, {name}", [sys.executable, VADER_LOOP, file])
     show(f"score, {name}", [*MOODWIRE, "score", file])
     show(f"replay, {name}", [*MOODWIRE, "replay", file, "--out", file.parent.parent / "out"])
 
@@ -72,11 +68,10 @@ def main(data, folder):
             show(f"ingest, {name}", [*MOODWIRE, "ingest", file, "--kafka", stream.kafka.address, *state])
     for count in (100_000, 1_000_000):
         name, file = f"{count:,} posts", folder / "sizes" / f"{count}.jsonl"
-        show(f"a VADER loop, {name}", [sys.executable, "-c", VADER_LOOP, file])
         score_and_replay(name, file)
 
     (folder / "formats").mkdir()
-    reading.write_formats(reading.load_posts(folder / "sizes/100000.jsonl"), folder / "formats")
+    reading.write_formats(reading.load_posts(file).tail(POSTS_A_FORMAT), folder / "formats")
     for file in sorted((folder / "formats").iterdir()):
         score_and_replay(file.name, file)
 

@@ -8,15 +8,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 import onnx
 import torch
-from onnx import helper, numpy_helper
 from onnx.helper import make_node
 from torch import fx, nn
 
 from ..model.networks.recurrent import Recurrent, Shape
-from .protos import floats, serialise
+from .scan import read_scan, write_scan
 
 _OPERATORS: dict[object, str] = {
     operator.add: "Add",
@@ -30,44 +28,29 @@ _OPERATORS: dict[object, str] = {
 
 
 def write_traced(network: Recurrent) -> bytes:
-    """It takes the same inputs as the shipped graph, and has no use for `backward`."""
-    inputs, hidden = network.inputs, network.shape.hidden
     states = [f"{state}{layer}" for layer in range(len(network.cells)) for state in ("hidden", "memory")]
-    constants = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
-    constants |= {"first": np.array(0), "nothing": np.zeros((inputs, hidden), dtype=np.float32)}
-    ends = [f"last_{state}" for state in states]
-    step = _step(network, states)
 
     def classify(last: Any) -> list[Any]:
         return [network.classify(last)]
 
-    nodes = [
-        make_node("Gather", ["forward", "first"], ["first_step"]),
-        make_node("MatMul", ["first_step", "nothing"], ["zeros"]),
-        make_node("Scan", ["zeros"] * len(states) + ["forward"], ends, body=step, num_scan_inputs=1),
-        *_trace(network, classify, [ends[-2]], ["logits"]),
-        make_node("Softmax", ["logits"], ["probabilities"], axis=1),
-    ]
-    graph = helper.make_graph(
-        nodes,
-        "recurrent",
-        [floats(direction, "steps", "posts", inputs) for direction in ("forward", "backward")],
-        [floats("probabilities", "posts", network.head.out_features)],
-        [numpy_helper.from_array(array, name) for name, array in constants.items()],
-        doc_string=msgspec.json.encode(network.shape).decode(),
+    return write_scan(
+        _step(network, states),
+        states,
+        _trace(network, classify, [f"last_{states[-2]}"], ["logits"]),
+        {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()},
+        (network.inputs, network.shape.hidden, network.head.out_features),
+        note=msgspec.json.encode(network.shape).decode(),
     )
-    return serialise(graph)
 
 
 def read_traced(content: bytes) -> Recurrent:
-    graph = onnx.load_model_from_string(content).graph
-    weights = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in graph.initializer}
-    network = Recurrent(len(weights["nothing"]), msgspec.json.decode(graph.doc_string, type=Shape))
-    network.load_state_dict({name: weights[name] for name in network.state_dict()})
+    weights, note = read_scan(content)
+    network = Recurrent(len(weights["nothing"]), msgspec.json.decode(note, type=Shape))
+    network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
     return network.eval()
 
 
-def _step(network: Recurrent, states: list[str]) -> onnx.GraphProto:
+def _step(network: Recurrent, states: list[str]) -> list[onnx.NodeProto]:
     """One word. A vector of zeros, which is padding or an unknown word, leaves the states as they are."""
 
     def through_layers(word: Any, *old: Any) -> list[Any]:
@@ -76,19 +59,12 @@ def _step(network: Recurrent, states: list[str]) -> onnx.GraphProto:
             new += cell.step(cell.project(new[-2] if new else word), *old[2 * layer : 2 * layer + 2])
         return new
 
-    nodes = [
+    return [
         *_trace(network, through_layers, ["word", *states], [f"new_{state}" for state in states]),
         make_node("ReduceL1", ["word"], ["size"], axes=[1]),
         make_node("Cast", ["size"], ["present"], to=onnx.TensorProto.BOOL),
         *(make_node("Where", ["present", f"new_{state}", state], [f"next_{state}"]) for state in states),
     ]
-    hidden = network.shape.hidden
-    return helper.make_graph(
-        nodes,
-        "step",
-        [*(floats(state, "posts", hidden) for state in states), floats("word", "posts", network.inputs)],
-        [floats(f"next_{state}", "posts", hidden) for state in states],
-    )
 
 
 def _trace(

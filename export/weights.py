@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..model.bundle import Bundle, Manifest, checksum
 from ..model.errors import ModelError
-from ..model.networks.bilstm import BiLstm
+from ..model.networks.lstm import Lstm
 from ..model.networks.recurrent import Recurrent
 from .graph import read_graph, write_graph
 from .parity import check_parity
@@ -23,7 +23,7 @@ _FILE = "weights.pt"
 @dataclass(frozen=True)
 class Weights:
     manifest: Manifest
-    network: BiLstm | Recurrent
+    network: Lstm | Recurrent
     pieces: bytes
     vectors: NDArray[np.float32]
     votes: NDArray[np.uint8]
@@ -31,7 +31,7 @@ class Weights:
 
     def to_bundle(self) -> Bundle:
         """The word table becomes int8. Activations stay float32, or a score would depend on its batch."""
-        graph = write_graph(self.network) if isinstance(self.network, BiLstm) else write_traced(self.network)
+        graph = write_graph(self.network) if isinstance(self.network, Lstm) else write_traced(self.network)
         check_parity(self.network, graph)
         scale = float(np.abs(self.vectors).max()) / _INT8_MAX
         vectors = np.rint(self.vectors / scale).astype(np.int8)
@@ -65,5 +65,5 @@ class Weights:
             raise ModelError(f"There is no {path}. Let moodwire train finish with the same --work first.")
         parts = torch.load(path, map_location="cpu")
         manifest = msgspec.json.decode(parts["manifest"], type=Manifest)
-        network = BiLstm.from_state(parts["network"])
+        network = Lstm.from_state(parts["network"])
         return cls(manifest, network, parts["pieces"], parts["vectors"].numpy(), parts["votes"].numpy())

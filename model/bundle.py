@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .errors import ModelError
 from .labels import Label
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parent / "shipped"
 MANIFEST = "manifest.json"
 FILES = ("network.onnx", "pieces.model", "vectors.npy", "votes.npy")
@@ -88,7 +88,8 @@ def _read_manifest(folder: Path) -> Manifest:
     content = (folder / MANIFEST).read_bytes()
     found = msgspec.json.decode(content, type=_Format).format
     if found != FORMAT:
-        raise ModelError(f"{folder} has format {found}; this version reads {FORMAT}. Upgrade moodwire.")
+        fix = "Upgrade moodwire" if found > FORMAT else "Train it again"
+        raise ModelError(f"{folder} has format {found}; this version reads {FORMAT}. {fix}.")
     return msgspec.json.decode(content, type=Manifest)
 
 

@@ -1,6 +1,5 @@
 """Scores texts: words, then language, then the network."""
 
-import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -17,11 +16,12 @@ from .language import UNDETERMINED, LanguageDetector, language_of
 from .pieces import Vocabulary, word_weights
 from .runtime import Device, Runtime
 from .shares import word_shares
-from .steps import lay_out, like_lengths
+from .steps import lay_out
+from .word_cache import WordCache
 from .word_list import WordList
-from .words import Words, WordSplitter, WordTables
+from .words import Words, split_words
 
-_TEXTS_A_BATCH = 8192
+_TEXTS_A_BATCH = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,9 +64,7 @@ class Classifier:
         self._language_of_tag = pl.Series("lang", [language_of(tag) for tag in manifest.detector.tags])
         self._tag_is_scored = np.isin(manifest.detector.tags, manifest.languages)
         self._class_columns = [LABELS.index(label) for label in manifest.classes]
-        self._word_tables = WordTables(self._describe)
-        self._splitter = WordSplitter()
-        self._lock = threading.Lock()
+        self._words = WordCache(self._describe)
 
     def score(self, texts: Iterable[str]) -> list[Verdict]:
         return [
@@ -77,12 +75,12 @@ class Classifier:
     def explain(self, texts: Iterable[str], *, orders: int = 8) -> list[list[WordShare]]:
         """Each word's share in each text's score; an unscored text has none. Fewer `orders` are rougher."""
         series = _series(texts)
-        words = self._split(series)
+        words = split_words(series)
         is_scored = self._tag_is_scored[self._judge(words, judged_tags=False)[0]]
         words = words.heads(np.minimum(words.lengths, self._manifest.max_words) * is_scored)
         # A part of a post is scored whatever language it alone would be taken for.
         shares = word_shares(words, lambda parts: _scores(self._judge(parts, judged_tags=True)[1]), orders)
-        pairs = zip(words.lexicon.spell(words.ids), shares.tolist(), strict=True)
+        pairs = zip(words.running(), shares.tolist(), strict=True)
         return [
             list(_located(text, islice(pairs, size)))
             for text, size in zip(series, words.lengths, strict=True)
@@ -96,7 +94,7 @@ class Classifier:
         """`score_words` for any number of texts."""
         starts = range(0, max(len(texts), 1), _TEXTS_A_BATCH)
         return pl.concat(
-            self.score_words(self._split(texts.slice(start, _TEXTS_A_BATCH))) for start in starts
+            self.score_words(split_words(texts.slice(start, _TEXTS_A_BATCH))) for start in starts
         )
 
     def score_words(self, words: Words) -> pl.DataFrame:
@@ -116,34 +114,33 @@ class Classifier:
     def _judge(
         self, words: Words, judged_tags: NDArray[np.bool_] | bool
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        with words.lexicon.lock:
-            vectors, votes = self._word_tables.tables(words)
+        vectors, votes = self._words.tables(words.spellings)
         lengths = np.minimum(words.lengths, self._manifest.max_words)
+        is_judged = np.broadcast_to(judged_tags, self._tag_is_scored.shape)
         tags = np.zeros(len(words), dtype=np.int64)
+        judged: list[NDArray[np.int64]] = []
+
+        def batches() -> Iterator[NDArray[np.int64]]:
+            for rows in self._runtime.batches(lengths):
+                ids = lay_out(words, rows, lengths[rows])
+                tags[rows] = self._detector.detect(votes, ids)
+                if (wanted := is_judged[tags[rows]]).any():
+                    judged.append(rows[wanted])
+                    yield ids.compress(wanted, axis=1)
+
+        answers = self._runtime.probabilities(vectors * np.float32(self._manifest.vector_scale), batches())
         probabilities = np.full((len(words), len(LABELS)), np.nan, dtype=np.float32)
-        for batch in like_lengths(lengths, self._runtime.max_cells):
-            forward = lay_out(words, batch, lengths[batch])
-            tags[batch] = self._detector.detect(votes, forward)
-            scored = np.broadcast_to(judged_tags, self._tag_is_scored.shape)[tags[batch]]
-            rows = batch[scored]
-            if len(rows):
-                backward = lay_out(words, rows, lengths[rows], backward=True)
-                forward = forward[-len(backward) :].compress(scored, axis=1)
-                probabilities[rows] = 0
-                probabilities[rows[:, None], self._class_columns] = self._runtime.probabilities(
-                    vectors.take(forward, axis=0), vectors.take(backward, axis=0)
-                )
+        if answers:
+            rows = np.concatenate(judged)
+            probabilities[rows] = 0
+            probabilities[rows[:, None], self._class_columns] = np.concatenate(answers)
         return tags, probabilities
 
     def _describe(self, words: pl.Series) -> tuple[NDArray[Any], ...]:
         pieces = self._vocabulary.cut(words)
         rows = self._word_list.cut(words) if self._word_list else pieces
-        weights = word_weights(rows.counts) * np.float32(self._manifest.vector_scale)
-        return rows.sum(self._piece_vectors) * weights[:, None], self._detector.word_votes(pieces)
-
-    def _split(self, texts: pl.Series) -> Words:
-        with self._lock:
-            return self._splitter.split(texts)
+        vectors = rows.sum(self._piece_vectors) * word_weights(rows.counts)[:, None]
+        return vectors.round().clip(-127, 127).astype(np.int8), self._detector.word_votes(pieces)
 
 
 def _located(text: str, shares: Iterable[tuple[str, float]]) -> Iterator[WordShare]:

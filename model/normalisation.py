@@ -1,8 +1,5 @@
 """Folds the many ways of typing a word into one. Training and serving both read words through this."""
 
-import re
-from itertools import pairwise
-
 import numpy as np
 import polars as pl
 
@@ -11,19 +8,17 @@ from .words import LINK
 LINK_WORD = "http"
 MENTION_WORD = "@user"
 
-_WHOLE_LINK = rf"^(?:{LINK})"
-_MENTION = re.compile("@.*")
-_HASHTAG = re.compile("#.+")
+# Letters that NFKC leaves as they are, in any order. It is slow, and 99 words in 100 have no others.
+_PLAIN_LETTERS = r"\x00-\x7f\u00c0-\u0131\u0400-\u0481\u048a-\u04ff\u0621-\u064a"
 _ARABIC_VOWEL_MARKS_AND_TATWEEL = [*map(chr, range(0x64B, 0x653)), "\u0640"]
+ONE_LETTER = {"’": "'", "ʼ": "'", "ё": "е"}
 _SPELLINGS = {
+    **ONE_LETTER,
     "&amp;": "&",
     "&lt;": "<",
     "&gt;": ">",
     "&quot;": '"',
     "&apos;": "'",
-    "’": "'",
-    "ʼ": "'",
-    "ё": "е",
     ":-": ":",
     ";-": ";",
     "#": "# ",
@@ -34,24 +29,27 @@ _NEWLINE = ord("\n")
 _OFTEN_DOUBLED = np.array([ord(character) for character in "ekols0()!?."])
 
 
+def lower_case(words: pl.Series) -> pl.Series:
+    """Also turns bold, wide and other such letters into plain ones."""
+    odd = words.str.contains(f"[^{_PLAIN_LETTERS}]").arg_true()
+    return words.clone().scatter(odd, words.gather(odd).str.normalize("NFKC")).str.to_lowercase()
+
+
+def is_link(words: pl.Series) -> pl.Series:
+    return words.str.contains(f"^(?:{LINK})")
+
+
 def normalise(words: pl.Series) -> str:
     """The words, each on a line of its own. A hashtag becomes `#` and its words, with spaces between."""
-    # Most steps run once over all the lines, which costs far less than once a word.
-    lines = "\n".join([*words.str.replace(_WHOLE_LINK, LINK_WORD).to_list(), ""])
-    lines = _HASHTAG.sub(_spaced_at_capitals, _MENTION.sub(MENTION_WORD, lines))
-    lines = pl.Series([lines]).str.normalize("NFKC").item().lower()
-    for typed, folded in _SPELLINGS.items():
-        lines = lines.replace(typed, folded)
-    return _unstretched(lines)
-
-
-def _spaced_at_capitals(hashtag: re.Match[str]) -> str:
-    tag = hashtag[0]
-    if tag.islower():
-        return tag
-    return "#" + "".join(
-        f" {this}" if this.isupper() and last.islower() else this for last, this in pairwise(tag)
+    hashtags = words.str.starts_with("#").arg_true()
+    words = (
+        words.clone()
+        .scatter(is_link(words).arg_true(), LINK_WORD)
+        .scatter(words.str.starts_with("@").arg_true(), MENTION_WORD)
+        .scatter(hashtags, words.gather(hashtags).str.replace_all(r"(\p{Ll})(\p{Lu})", "$1 $2"))
     )
+    lines = lower_case(words).extend_constant("", 1).str.join("\n")
+    return _unstretched(lines.str.replace_many(_SPELLINGS).item())
 
 
 def _unstretched(text: str) -> str:

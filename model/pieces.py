@@ -1,5 +1,6 @@
 """Cuts words into the vocabulary's pieces, and sums a table's rows over each word's pieces."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,9 @@ from .normalisation import normalise
 MAX_PIECES = 12
 UNKNOWN_PIECE = 0
 END_OF_WORD_PIECE = 1
-# Piece scores are multiples of a quarter. Up to this many words their running sum is exact in
+# Piece scores are multiples of a quarter. Up to this many characters their running sum is exact in
 # sentencepiece's float32, so a word is cut the same way whatever comes before it.
-_WORDS_A_CALL = 4096
+_CHARACTERS_A_CALL = 16_000
 _MAX_CHARACTERS = 48
 
 
@@ -55,14 +56,17 @@ class Vocabulary:
         return self._processor.get_piece_size()
 
     def cut(self, words: pl.Series) -> Pieces:
-        starts = range(0, len(words), _WORDS_A_CALL)
-        parts = [self._encode(words.slice(start, _WORDS_A_CALL)) for start in starts]
-        ids = np.concatenate([np.zeros(0, dtype=np.int32), *parts])
+        lines = normalise(words.str.head(_MAX_CHARACTERS))
+        ids = np.concatenate([np.zeros(0, dtype=np.int32), *self._encode(lines)])
         ends = np.flatnonzero(ids == END_OF_WORD_PIECE)
         counts = np.diff(ends, prepend=-1) - 1
         return Pieces(ids, ends - counts, np.minimum(counts, MAX_PIECES))
 
-    def _encode(self, words: pl.Series) -> NDArray[np.int32]:
+    def _encode(self, lines: str) -> Iterator[NDArray[np.int32]]:
         # One call for many words is four times as fast as one for each.
-        lines = normalise(words.str.head(_MAX_CHARACTERS))
-        return self._processor.encode(" " + lines.replace("\n", "\n ")[:-1], return_type="numpy")
+        start = 0
+        while start < len(lines):
+            end = lines.find("\n", start + _CHARACTERS_A_CALL) + 1 or len(lines)
+            spaced = " " + lines[start : end - 1].replace("\n", "\n ") + "\n"
+            yield self._processor.encode(spaced, return_type="numpy")
+            start = end

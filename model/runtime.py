@@ -4,12 +4,15 @@ import ctypes
 import logging
 import os
 import sys
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import ModelError
+from .steps import like_lengths
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -18,9 +21,9 @@ _log = logging.getLogger(__name__)
 
 
 class Runtime:
-    """The graph takes word vectors as (step, post, number), read forward and backward.
+    """The graph takes a table of word vectors, and ids into it as (step, post).
 
-    Both are padded at the start with zeros, which must leave its answer as it is.
+    Posts are padded at the start with a row of zeros, which must leave the answer as it is.
     """
 
     def __init__(self, graph: bytes, device: Device = "cpu", threads: int = 1) -> None:
@@ -38,15 +41,25 @@ class Runtime:
         if self.device == "cpu":
             self._session = _session(graph, threads, "CPUExecutionProvider")
 
-    @property
-    def max_cells(self) -> int:
-        """Words in a batch: few enough for a CPU's cache, or enough to fill a GPU."""
-        return 8192 if self.device == "cpu" else 262_144
+    def batches(self, lengths: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
+        """Rows of like length: few enough for a CPU's cache, or enough to fill a GPU."""
+        if self.device == "cpu":
+            return like_lengths(lengths, max_cells=12_288, step_posts=32)
+        return like_lengths(lengths, max_cells=524_288, step_posts=8192)
 
     def probabilities(
-        self, forward: NDArray[np.float32], backward: NDArray[np.float32]
-    ) -> NDArray[np.float32]:
-        return self._session.run(None, {"forward": forward, "backward": backward})[0]
+        self, vectors: NDArray[np.float32], batches: Iterable[NDArray[np.int64]]
+    ) -> list[NDArray[np.float32]]:
+        """A GPU gets the table once and then only ids, and runs a batch while `batches` makes the next."""
+        table = _onnxruntime().OrtValue.ortvalue_from_numpy(vectors, self.device)
+
+        def run(ids: NDArray[np.int64]) -> NDArray[np.float32]:
+            return self._session.run(None, {"vectors": table, "ids": ids})[0]
+
+        if self.device == "cpu":
+            return list(map(run, batches))
+        with ThreadPoolExecutor(1) as card:
+            return list(card.map(run, batches))
 
 
 def _has_gpu() -> bool:

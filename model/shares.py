@@ -26,7 +26,7 @@ def word_shares(
         for group in np.split(starts, range(step, len(starts), step)):
             ids = posts.ids[group[:, None] + np.nonzero(in_place)[2]].ravel()
             offsets = np.concatenate([[0], np.tile(in_place.sum(axis=2).ravel(), len(group)).cumsum()])
-            scores = score(Words(ids, offsets, posts.lexicon)).reshape(len(group), *turns.shape)
+            scores = score(Words(ids, offsets, posts.spellings)).reshape(len(group), *turns.shape)
             moves = np.diff(scores, axis=2, prepend=np.float32(0))
             means = np.take_along_axis(moves, turns[None], axis=2).mean(axis=1)
             shares[spans(group, np.full(len(group), size))] = means.ravel()

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from .normalisation import LINK_WORD, normalise
+from .normalisation import LINK_WORD, ONE_LETTER, normalise
 from .pieces import Pieces
 from .words import LINK
 
@@ -22,7 +22,7 @@ def spellings(words: pl.Series, normalisation: Normalisation) -> pl.Series:
         words.str.replace(rf"^(?:{LINK})", LINK_WORD)
         .str.replace("^@.+", "user")
         .str.to_lowercase()
-        .str.replace_many({"’": "'", "ʼ": "'", "ё": "е"})
+        .str.replace_many(ONE_LETTER)
         .str.replace_all(rf"{_EMOTICON_OR_ENTITY}|[^\p{{L}}\d']", "")
         .str.replace_all(r"\d", "0")
         .str.strip_chars("'")

@@ -1,14 +1,6 @@
-"""The one pass over the text: posts become numbered words, and everything else works on the numbers.
+"""The one pass over the text: a batch of posts becomes numbered words, and all else works on the numbers."""
 
-A stream repeats its words, so whatever depends on a word alone (its vector, its language scores, the
-topic terms that it matches) is computed once and kept in a `WordCache`.
-"""
-
-import threading
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -18,45 +10,31 @@ NO_WORD = -1
 LINK = r"(?i:https?://|www\.)\S+|(?:[a-zA-Z0-9-]+\.)+[a-z]{2,6}/\S+"
 # Scraped posts often have a link run into the word before it.
 _APART = {opening: f" {opening}" for opening in ("http://", "https://", "pic.twitter.com/")}
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
-_LETTERS = rf"[\w--[{_UNSPACED}\u200d\ufe0f]]+"
+# `\w` without the scripts that have no spaces. It is spelled in few ranges, because polars builds the
+# automaton again for each batch, at a cost that follows their number.
+_LETTERS = (
+    r"[[\w&&[\x00-\u06ff\u2100-\u24ff\ufb00-\ufdff\ufe70-\uff5a]][\u0700-\u1fff--\p{P}]"
+    r"\u3131-\u318e\uac00-\ud7ff\U0001d400-\U0001d7ff]+"
+)
 _WORD = "|".join(
     [
         LINK,
-        r"&lt;/?3+|&(?:amp|lt|gt|quot|apos|#\d+);",
+        r"&lt;/?3+|&(?:amp|lt|gt|quot|apos|#[0-9]+);",
         r"[:;=]['-]?(?:[()\[\]/\\|*]+|[DPpOo3]+(?-u:\b))|</?3+",
         rf"[#@]?{_LETTERS}(?:['’ʼ]{_LETTERS})*",
         r"[!?]+|\.+|\(+|\)+",
-        r"[^\s\p{Cf}\p{Co}\ufe0f]",
+        r"[^\s\p{Cf}\p{Co}\ufe00-\ufe0f\u20e3]",
     ]
 )
 
 
-class Lexicon:
-    """Numbers words in the order that they are first seen."""
-
-    def __init__(self) -> None:
-        # polars frees a mapping as soon as no series uses it, so one is kept.
-        self._anchor = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
-        self.size = 0
-        self.lock = threading.Lock()  # For its tables. Threads with a lexicon each never wait.
-
-    def number(self, words: pl.Series) -> NDArray[np.uint32]:
-        ids = words.cast(self._anchor.dtype).to_physical().to_numpy()
-        self.size = max(self.size, int(ids.max(initial=0)) + 1)
-        return ids
-
-    def spell(self, ids: NDArray[np.integer]) -> pl.Series:
-        return pl.Series(ids, dtype=pl.UInt32).cat.to(self._anchor.dtype).cast(pl.String)
-
-
 @dataclass(frozen=True)
 class Words:
-    """The words of some posts, as typed. Post `i` is `ids[offsets[i]:offsets[i + 1]]`."""
+    """Post `i` is `ids[offsets[i]:offsets[i + 1]]`. An id is a place in `spellings`, the words as typed."""
 
-    ids: NDArray[np.uint32]
+    ids: NDArray[np.int64]
     offsets: NDArray[np.int64]
-    lexicon: Lexicon
+    spellings: pl.Series
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -65,63 +43,26 @@ class Words:
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
 
-    def take(self, rows: NDArray[np.integer]) -> "Words":
+    def running(self) -> pl.Series:
+        """The spelling of each of `ids`."""
+        return self.spellings.gather(self.ids)
+
+    def take(self, rows: NDArray[np.int64]) -> "Words":
+        """These posts, given in order, with no spelling that they do not use."""
+        if len(rows) == len(self):
+            return self
         lengths = self.lengths[rows]
-        return Words(self.ids[spans(self.offsets[rows], lengths)], _offsets(lengths), self.lexicon)
+        return _numbered(self.spellings, self.ids[spans(self.offsets[rows], lengths)], lengths)
 
     def heads(self, lengths: NDArray[np.int64]) -> "Words":
-        return Words(self.ids[spans(self.offsets[:-1], lengths)], _offsets(lengths), self.lexicon)
+        return _numbered(self.spellings, self.ids[spans(self.offsets[:-1], lengths)], lengths)
 
 
-class WordSplitter:
-    """Splits texts into `Words`. Past `max_words` distinct words it starts afresh, which bounds memory."""
-
-    def __init__(self, max_words: int = 300_000) -> None:
-        self._max_words = max_words
-        self._lexicon = Lexicon()
-
-    def split(self, texts: pl.Series) -> Words:
-        if self._lexicon.size > self._max_words:
-            self._lexicon = Lexicon()
-        words = texts.str.replace_many(_APART).str.extract_all(_WORD)
-        lengths = words.list.len().fill_null(0).to_numpy()
-        return Words(self._lexicon.number(words.explode().drop_nulls()), _offsets(lengths), self._lexicon)
-
-
-class WordTables:
-    """Arrays with one row a word, computed together the first time that the word is needed."""
-
-    def __init__(self, compute: Callable[[pl.Series], tuple[NDArray[Any], ...]]) -> None:
-        self._compute = compute
-        self._empty = [np.zeros(0, dtype=np.bool_), *compute(pl.Series(dtype=pl.String))]
-        self._by_lexicon: WeakKeyDictionary[Lexicon, list[NDArray[Any]]] = WeakKeyDictionary()
-
-    def tables(self, words: Words) -> list[NDArray[Any]]:
-        """Arrays to index with `words.ids`. Row `NO_WORD` is zeros; rows of other words may hold anything."""
-        size = words.lexicon.size
-        arrays = self._by_lexicon.get(words.lexicon, self._empty)
-        if size >= len(arrays[0]):
-            # Rows cost no memory until they are written, so growing far at a time only saves copies.
-            arrays = self._by_lexicon[words.lexicon] = [_grown(rows, 4 * size + 1) for rows in arrays]
-        known, *tables = arrays
-        needed = np.zeros(size, dtype=np.bool_)
-        needed[words.ids] = True
-        new = np.flatnonzero(needed > known[:size])
-        if len(new):
-            for table, rows in zip(tables, self._compute(words.lexicon.spell(new)), strict=True):
-                table[new] = rows
-            known[new] = True
-        return tables
-
-
-class WordCache:
-    """`WordTables` with one array."""
-
-    def __init__(self, compute: Callable[[pl.Series], NDArray[Any]]) -> None:
-        self._tables = WordTables(lambda words: (compute(words),))
-
-    def table(self, words: Words) -> NDArray[Any]:
-        return self._tables.tables(words)[0]
+def split_words(texts: pl.Series) -> Words:
+    words = texts.str.replace_many(_APART).str.extract_all(_WORD)
+    running = words.explode().drop_nulls()
+    lengths = words.list.len().fill_null(0).to_numpy()
+    return _numbered(running, _places_of_equals(running.hash().to_numpy()), lengths)
 
 
 def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -130,11 +71,29 @@ def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.i
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(int(offsets[-1]))
 
 
+def _numbered(words: pl.Series, places: NDArray[np.int64], lengths: NDArray[np.integer]) -> Words:
+    is_used = np.zeros(len(words), dtype=np.bool_)
+    is_used[places] = True
+    used = np.flatnonzero(is_used)
+    ids = np.empty(len(words), dtype=np.int64)
+    ids[used] = np.arange(len(used))
+    return Words(ids.take(places), _offsets(lengths), words.gather(used))
+
+
+def _places_of_equals(hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
+    """For each hash, one place that it shares with its equals. A third of the cost of `np.unique`.
+
+    Each writes its place into a slot and reads the slot back. Those that lost theirs to another try again.
+    """
+    bits = len(hashes).bit_length()
+    slots, table = (hashes & np.uint64((1 << bits) - 1)).view(np.int64), np.empty(1 << bits, dtype=np.int32)
+    table[slots] = np.arange(len(hashes), dtype=np.int32)
+    places = table.take(slots).astype(np.int64)
+    lost = np.flatnonzero(hashes.take(places) != hashes)
+    if len(lost):
+        places[lost] = lost[_places_of_equals(hashes[lost])]
+    return places
+
+
 def _offsets(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def _grown(rows: NDArray[Any], capacity: int) -> NDArray[Any]:
-    grown = np.zeros((capacity, *rows.shape[1:]), dtype=rows.dtype)
-    grown[: len(rows)] = rows
-    return grown

@@ -8,7 +8,7 @@ from xxhash import xxh3_64_digest
 
 from ..ingest.items import SOURCE_NAME
 from ..model import Classifier
-from ..model.words import WordSplitter
+from ..model.words import split_words
 from .moods import CLASS
 from .topics.config import Topic
 from .topics.matcher import Matcher
@@ -26,7 +26,6 @@ class Pipeline:
     def __init__(self, classifier: Classifier, topics: Sequence[Topic]) -> None:
         trees = {topic.key: topic.tree for topic in topics}
         self._classifier = classifier
-        self._splitter = WordSplitter()
         self._matcher = Matcher(list(trees.values()))
         self._keys = pl.Series("topic", list(trees), dtype=pl.Enum(list(trees)))
 
@@ -46,7 +45,7 @@ class Pipeline:
         return copies.join(found, left_on="first", right_on="row", maintain_order="left").drop("first")
 
     def _judge(self, posts: pl.DataFrame) -> pl.DataFrame:
-        words = self._splitter.split(posts["text"])
+        words = split_words(posts["text"])
         fields = posts.to_dict()
         if "lang" in self._matcher.fields:
             fields["lang"] = self._classifier.languages_of(words)

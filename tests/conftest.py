@@ -6,6 +6,10 @@ from support.commands import Commands
 from support.servers import Kafka, Redis
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", choices=["cpu", "cuda"], default="cpu", help="Where the parity test runs.")
+
+
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
     with Kafka(tmp_path_factory.mktemp("kafka")) as broker:

@@ -13,7 +13,7 @@ from ..export.weights import Weights
 from ..model.bundle import Manifest
 from ..model.labels import LABELS
 from ..model.language import EMOJI, language_of
-from ..model.networks.bilstm import BiLstm
+from ..model.networks.lstm import Lstm
 from ..model.pieces import Vocabulary
 from ..model.runtime import Device
 from .calibration import calibrate
@@ -80,11 +80,14 @@ class Course:
 
     def _lessons(self) -> pl.DataFrame:
         recipe = self.recipe.student
-        is_weak = pl.col("corpus").is_in(recipe.weak_neutrals) & (pl.col("label") == "neutral")
-        labelled = [
-            from_labels(read_corpora(self.data, pattern).filter(~is_weak), times, recipe.prior_weight)
-            for pattern, times in recipe.labels.items()
-        ]
+
+        def from_corpus(pattern: str, times: float) -> pl.DataFrame:
+            posts = read_corpora(self.data, pattern)
+            if pattern in recipe.weak_neutrals:
+                return from_labels(posts.filter(pl.col("label") != "neutral"), times)
+            return from_labels(posts, times, recipe.prior_weight)
+
+        labelled = [from_corpus(pattern, times) for pattern, times in recipe.labels.items()]
         taught = [from_teacher(each.labelled_posts(), each.recipe.times) for each in self._labellers.values()]
         plain = [
             from_plain_text(self._read([pattern]), times) for pattern, times in recipe.plain_text.items()
@@ -104,7 +107,7 @@ class Course:
             nn.GELU(),
             nn.Linear(recipe.projection_size, recipe.vector_size),
         )
-        network = BiLstm(recipe.vector_size, recipe.hidden_size, len(LABELS), recipe.dropout)
+        network = Lstm(recipe.vector_size, recipe.hidden_size, recipe.dense_size, len(LABELS), recipe.dropout)
         student = Student(PieceTable(features, projection, recipe.vector_size, rows), network).to(self.device)
         checkpoint = self.work / f"student-{settings_key(self.recipe, lessons['text'].to_list())}.pt"
         for _ in fit(student, lessons, self._vocabulary, recipe.schedule, self.recipe.seed, checkpoint):

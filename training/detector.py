@@ -17,12 +17,14 @@ from .student import Reading
 from .vocabulary import EMOJI_SIGN, EMOTICON, WORD_START
 
 _VOTES_A_NAT = 4
-_SMOOTHING = 0.03
+# The share of a piece that a language never used falls with the size of its corpus, at this rate. With one
+# share for all, a language with little text loses its sentences to a neighbour that has seen more words.
+_UNSEEN_SHARE, _UNSEEN_POWER = 0.0026, -0.7
 # A word's thousandth use says less about a language than its first.
 _COUNT_POWER = 0.8
-_SPELLING_WEIGHT = 0.12
+_SPELLING_WEIGHT = 0.09
 _MIN_LETTER_USES = 5
-_UNSUPPORTED_PRIOR = -16
+_UNSUPPORTED_PRIOR = -24
 _SUPPORTED_PRIOR = -4
 _NO_LANGUAGE = rf"^[^\p{{L}}\p{{M}}]*$|^{WORD_START}(?:{LINK_WORD}|{MENTION_WORD}|rt|{EMOTICON})$"
 
@@ -40,7 +42,8 @@ def train_detector(
     tagged = posts.select(pl.when(is_romanised).then(in_latin).otherwise("lang")).to_series()
     tags: list[str] = tagged.unique().sort().to_list()
     counts = _piece_counts(Reading.of(posts["text"], vocabulary), tagged, tags, len(pieces))
-    evidence = np.log(counts / counts.sum(axis=0) + _SMOOTHING / len(pieces))
+    sizes = counts.sum(axis=0)
+    evidence = np.log(counts / sizes + _UNSEEN_SHARE * sizes**_UNSEEN_POWER)
     evidence += _SPELLING_WEIGHT * _spelling_evidence(pieces, counts)
     votes = np.zeros((len(pieces), 2 + len(tags)), dtype=np.uint8)
     behind = evidence.max(axis=1, keepdims=True) - evidence

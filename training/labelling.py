@@ -42,15 +42,14 @@ class Labeller:
         return teacher.eval()
 
     def labelled_posts(self) -> pl.DataFrame:
-        """Posts with the teacher's `logits`. They are shuffled, so any number of shards is a fair sample."""
-        recipe = self.recipe
+        """Posts with the teacher's `logits`. A text that it has labelled is not labelled again."""
+        recipe, folder = self.recipe, self.folder / "labels"
         posts = sample_corpora(self.data, recipe.label, self.seed, pl.col("lang").is_in(recipe.languages))
-        shards = list(posts.iter_slices(_SHARD_POSTS))[: recipe.label_shards]
-        folder = self.folder / f"labels-{settings_key(recipe.label, recipe.languages)}"
-        paths = [folder / f"{number:04}.parquet" for number in range(len(shards))]
-        for shard, path in zip(tqdm(shards, f"Labelling by {self.name}"), paths, strict=True):
-            if not path.exists():
-                labelled = shard.with_columns(logits=self.teacher.logits(shard["text"]))
-                with replacing(path) as partial:
-                    labelled.write_parquet(partial)
-        return pl.read_parquet(paths)
+        done = list(folder.glob("*.parquet"))
+        new = posts.join(pl.read_parquet(done), "text", "anti", maintain_order="left") if done else posts
+        shards = list(new["text"].to_frame().iter_slices(_SHARD_POSTS))
+        for number, shard in enumerate(tqdm(shards, f"Labelling by {self.name}"), len(done)):
+            labelled = shard.with_columns(logits=self.teacher.logits(shard["text"]))
+            with replacing(folder / f"{number:04}.parquet") as partial:
+                labelled.write_parquet(partial)
+        return posts.join(pl.read_parquet(list(folder.glob("*.parquet"))), "text", maintain_order="left")

@@ -9,6 +9,7 @@ import polars as pl
 
 from ..model.labels import LABELS
 from .corpora import class_numbers, log_priors, shuffled
+from .hindi import romanised
 from .kazakh import respelled_posts
 
 _COLUMNS = ("text", "lang", "corpus", "logits", "priors", "times")
@@ -17,8 +18,9 @@ _LABEL_LOGIT = 3.3
 _PLAIN_TEXT_LOGIT = 2.2
 _ABSENT_CLASS = -10.0
 _SIGN_LOGIT = 3.5
+_HEARTS = "❤♥❣🧡💛💚💙💜🤍💕💞💓💗💖💘💝🫶"
 _SIGNS = {
-    "positive": [":)", ":-)", ":D", "=)", ";)", "<3", *"😀😃😄😁😊☺🙂😍🥰😘🤩🥳🤗😻👍👏🙌👌🎉❤💕💖💙💚💜🫶"],
+    "positive": [":)", ":-)", ":D", "=)", ";)", "<3", *"😀😃😄😁😊☺🙂😍🥰😘🤩🥳🤗😻👍👏🙌👌🎉", *_HEARTS],
     "negative": [":(", ":-(", "=(", ":'(", ":/", "</3", *"😞😔😟🙁☹😣😖😫😢😠😡🤬😤😒🙄😕🤮🤢👎💔🖕💩🤦"],
 }
 _BRACKET_SMILEYS = {"positive": "))", "negative": "(("}
@@ -51,8 +53,10 @@ def from_plain_text(posts: pl.DataFrame, times: float) -> pl.DataFrame:
 
 
 def with_retyped(lessons: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """Adds what the corpora are short of: emoji, smileys, asides, hashtags, new names, respelled Kazakh."""
+    """Adds what the corpora are short of: emoji, smileys, asides, hashtags, new names, other alphabets."""
     rng = np.random.default_rng(seed)
+    text = pl.col("text")
+    lessons = lessons.with_columns(pl.when(lang="hi").then(romanised(text)).otherwise(text))
     three_classes = lessons.filter(pl.col("priors").arr.min() > _ABSENT_CLASS)
 
     def some() -> pl.DataFrame:
@@ -60,11 +64,10 @@ def with_retyped(lessons: pl.DataFrame, seed: int) -> pl.DataFrame:
             int(len(three_classes) * _RETYPED_SHARE)
         )
 
-    text = pl.col("text")
     return pl.concat(
         [
             lessons,
-            *(_signed(some(), label, rng) for label in _SIGNS),
+            *(_signed(pl.concat([some(), some()]), label, rng) for label in _SIGNS),
             some().with_columns(text.str.replace(r" (\w+(?: \w+)?)\W*$", " ($1)")),
             some().with_columns(text.str.replace_all(r" (\p{L}{5,})", " #$1")),
             _renamed(three_classes),
@@ -74,14 +77,20 @@ def with_retyped(lessons: pl.DataFrame, seed: int) -> pl.DataFrame:
 
 
 def _signed(lessons: pl.DataFrame, label: str, rng: np.random.Generator) -> pl.DataFrame:
-    """Each post ends in a sign, which decides a plain post and does not overturn a heated one."""
+    """Each post gets a sign, which decides a plain post and does not overturn a heated one.
+
+    Half have it at the end and half after any word, or the network would heed only a last sign.
+    """
     size = len(lessons)
     signs = " " + pl.Series(rng.choice(_SIGNS[label], size))
     runs = signs.repeat_by(pl.Series(rng.choice([1, 1, 2, 3], size))).list.join("")
     in_brackets = pl.col("lang").is_in(_USE_BRACKET_SMILEYS) & pl.Series(rng.random(size) < 0.5)
-    ending = pl.when(in_brackets).then(pl.lit(_BRACKET_SMILEYS[label])).otherwise(runs)
+    sign = pl.when(in_brackets).then(pl.lit(_BRACKET_SMILEYS[label])).otherwise(runs)
     shift = np.array([_SIGN_LOGIT * (name == label) for name in LABELS], dtype=np.float32)
-    return lessons.with_columns(text=pl.col("text") + ending, logits=lessons["logits"].to_numpy() + shift)
+    words = pl.col("text").str.split(" ")
+    before = (words.list.len() * pl.Series(rng.random(size) * 2).clip(0, 1)).cast(pl.Int64)
+    text = words.list.head(before).list.join(" ") + sign + " " + words.list.slice(before).list.join(" ")
+    return lessons.with_columns(text=text, logits=lessons["logits"].to_numpy() + shift)
 
 
 def _renamed(lessons: pl.DataFrame) -> pl.DataFrame:

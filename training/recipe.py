@@ -28,7 +28,6 @@ class TeacherRecipe(Section, frozen=True):
     tune_on: dict[str, int]
     languages: list[str]
     label: dict[str, int]
-    label_shards: int
     times: float = 1.0
 
 
@@ -54,6 +53,7 @@ class Schedule(Section, frozen=True):
 class StudentRecipe(Section, frozen=True):
     vector_size: int
     hidden_size: int
+    dense_size: int
     projection_size: int
     dropout: float
     features: list[FeatureRecipe]

@@ -8,13 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ..model.networks.bilstm import BiLstm
+from ..model.networks.lstm import Lstm
 from ..model.networks.recurrent import Recurrent
 from ..model.pieces import Pieces, Vocabulary, word_weights
 from ..model.word_list import WordList
-from ..model.words import NO_WORD, Words, WordSplitter, spans
+from ..model.words import NO_WORD, Words, spans, split_words
 
 _RULED_OUT = 30.0
+_ROWS_A_SIZE = 256
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,11 @@ class Reading:
 
     @classmethod
     def of(cls, texts: pl.Series, vocabulary: Vocabulary | WordList) -> "Reading":
-        words = WordSplitter().split(texts)
-        pieces = vocabulary.cut(words.lexicon.spell(np.arange(words.lexicon.size)))
+        words = split_words(texts)
+        pieces = vocabulary.cut(words.spellings)
         if isinstance(vocabulary, WordList):  # Its networks pass over unknown words, so they need no step.
             known = pieces.counts[words.ids] > 0
-            words = Words(words.ids[known], np.append(0, np.cumsum(known))[words.offsets], words.lexicon)
+            words = Words(words.ids[known], np.append(0, np.cumsum(known))[words.offsets], words.spellings)
         return cls(words, pieces)
 
 
@@ -62,7 +63,7 @@ class PieceTable(nn.Module):
 
 
 class Student(nn.Module):
-    def __init__(self, table: PieceTable, network: BiLstm | Recurrent) -> None:
+    def __init__(self, table: PieceTable, network: Lstm | Recurrent) -> None:
         super().__init__()
         self.table = table
         self.network = network
@@ -74,6 +75,8 @@ class Student(nn.Module):
         starts = np.cumsum(counts) - counts
         positions = spans(pieces.starts[words], counts)
         rows, row_at = np.unique(self.table.rows[pieces.ids[positions]], return_inverse=True)
+        # On a CPU, torch compiles a matrix product for each new size, so sizes are rounded up to a few.
+        rows = np.pad(rows, (0, -len(rows) % _ROWS_A_SIZE))
         rows, row_at, starts, weights, word_at, present = (
             torch.as_tensor(array, device=self.table.features.device)
             for array in (rows, row_at, starts, word_weights(counts), word_at, ids != NO_WORD)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ..model.normalisation import normalise
-from ..model.words import WordSplitter
+from ..model.words import split_words
 
 _NAMES = Path(__file__).parent / "texts" / "names.toml"
 _CAPITALISES_ITS_NOUNS = "de"
@@ -15,8 +15,8 @@ _CAPITALISES_ITS_NOUNS = "de"
 
 def count_words(posts: pl.DataFrame) -> pl.DataFrame:
     """A row for each `lang` and normalised `word`: its `uses`, and whether it `is_name`."""
-    words = WordSplitter().split(posts["text"])
-    typed = words.lexicon.spell(np.arange(words.lexicon.size))
+    words = split_words(posts["text"])
+    typed = words.spellings
     post = np.repeat(np.arange(len(words)), words.lengths)
     capital = typed.str.contains(r"^\p{Lu}").to_numpy()[words.ids]
     lower = typed.str.contains(r"^\p{Ll}").to_numpy()[words.ids]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ...model.words import LINK, WordSplitter
+from ...model.words import LINK, split_words
 
 # What a term is worth for each post that has it, by its number of words.
 _WORTH = {1: 1.0, 2: 3.0, 3: 3.6, 4: 3.8}
@@ -22,7 +22,7 @@ _MOST_CANDIDATES = 400
 # Stop words that a phrase may start with, since it would mean the opposite without them.
 _NEGATIONS = ["no", "not", "non", "não", "ne", "pas", "kein", "tak", "не", "нет", "لا"]
 # Stand-ins that count as letters, so that "co-founder" and "1.7bn" stay whole.
-_HYPHEN, _POINT = "\u203f", "\u2040"
+_HYPHEN, _POINT = "\u02c9", "\u02d1"
 _SPACE_IN_UNSPACED = re.compile(r"(?<=[\u3040-\u30ff\u3400-\u9fff]) (?=[\u3040-\u30ff\u3400-\u9fff])")
 
 
@@ -54,7 +54,7 @@ def telling_words(
 
 def _words(during: Sequence[str], before: Sequence[str]) -> pl.DataFrame:
     """A row a word, with each run of copy-pasted posts cut to about the square root of its length."""
-    split = WordSplitter().split(
+    split = split_words(
         pl.Series([*during, *before], dtype=pl.String)
         .str.replace_all(LINK, " . ")
         .str.replace_all(r"(\w)-(\w)", f"${{1}}{_HYPHEN}${{2}}")
@@ -64,7 +64,7 @@ def _words(during: Sequence[str], before: Sequence[str]) -> pl.DataFrame:
     words = pl.DataFrame(
         {
             "post": pl.int_range(len(split), eager=True).to_numpy().repeat(split.lengths),
-            "word": split.lexicon.spell(split.ids).str.to_lowercase().str.replace_all("[’ʼ]", "'"),
+            "word": split.running().str.to_lowercase().str.replace_all("[’ʼ]", "'"),
         }
     ).with_columns(during=pl.col("post") < len(during))
     openings = words.filter(word.str.contains(r"^\p{L}")).group_by("post", "during", maintain_order=True)
@@ -120,7 +120,7 @@ def _candidates(terms: pl.DataFrame, posts_before: int) -> list[_Term]:
     stop_words = terms.filter(everyday(2, 0.01, 30) | everyday(3, 0.01, 6) | everyday(4, 0.01, 2.5))[
         "term"
     ].implode()
-    fragment = term.str.contains(r"^(\w|\d\d|\d+\u2040\d+|\w{1,3}'\w{1,2})$")
+    fragment = term.str.contains(rf"^(\w|\d\d|\d+{_POINT}\d+|\w{{1,3}}'\w{{1,2}})$")
     ranked = (
         terms.filter(lift >= _LEAST_LIFT, pl.col("evidence") >= _LEAST_EVIDENCE)
         .filter(~words.list.last().is_in(stop_words))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...model.words import WordCache, Words
+from ...model.word_cache import WordCache
+from ...model.words import Words
 from .arrays import Integers, Lists, any_between
 from .query import MAX_NEAR_WORDS, Near, Phrase
 from .terms import PUNCTUATION, TermIndex
@@ -19,7 +20,7 @@ class PhraseFinder:
         terms = list(dict.fromkeys(term for phrase in phrases for term in phrase.terms))
         term_numbers = {term: number for number, term in enumerate(terms)}
         self._index = TermIndex(terms)
-        self._term_sets = WordCache(self._index.look_up)
+        self._term_sets = WordCache(lambda words: (self._index.look_up(words),))
         self._phrase_terms = Lists([[term_numbers[term] for term in phrase.terms] for phrase in phrases])
         self._phrase_places = Lists([range(len(phrase.terms)) for phrase in phrases])
 
@@ -58,7 +59,7 @@ class PhraseFinder:
         return np.concatenate([rows, rows[owners[close]]]), np.concatenate([phrases, nears])
 
     def _find_terms(self, words: Words) -> tuple[Integers, Integers, Integers]:
-        term_sets = self._term_sets.table(words)[words.ids]
+        term_sets = self._term_sets.tables(words.spellings)[0].take(words.ids)
         places = np.flatnonzero(term_sets > 0)
         owners, terms = Lists(self._index.term_sets).expand(term_sets[places])
         places = places[owners]

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ...model.words import LINK, WordSplitter
+from ...model.normalisation import ONE_LETTER, is_link, lower_case
+from ...model.words import split_words
 
 MAX_TERM_LETTERS = 140
 PUNCTUATION = -1
@@ -39,17 +40,12 @@ class Term:
 
 def fold(words: pl.Series) -> pl.Series:
     """The spelling in which words are compared."""
-    return (
-        words.str.normalize("NFKC")
-        .str.to_lowercase()
-        .str.replace_many({"ё": "е", "’": "'", "ʼ": "'", "\u0307": "", "&amp;": "&"})
-    )
+    return lower_case(words).str.replace_many(ONE_LETTER | {"\u0307": "", "&amp;": "&"})
 
 
 def query_words(text: str) -> list[str]:
     """The folded words of a piece of a query, split just as a post is."""
-    words = WordSplitter().split(pl.Series([text]))
-    folded = fold(words.lexicon.spell(words.ids))
+    folded = fold(split_words(pl.Series([text])).running())
     return folded.filter(~folded.str.contains(_PUNCTUATION)).to_list()
 
 
@@ -63,16 +59,16 @@ class TermIndex:
         for number, term in enumerate(terms):
             for stem, endings in _stems(term):
                 self._by_stem[stem].append((number, endings))
-        self._openings = [f"\n{stem}" for stem in self._by_stem]
+        self._openings = [lead + stem for stem in self._by_stem for lead in "\n#@'"]
 
     def look_up(self, words: pl.Series) -> NDArray[np.int32]:
         """For each word, its place in `term_sets`, or PUNCTUATION."""
         folded = fold(words)
-        bare = folded.str.replace(_LEAD, "")
         found = np.where(folded.str.contains(_PUNCTUATION).to_numpy(), PUNCTUATION, _NO_TERMS)
-        likely = ("\n" + folded + "\n" + bare).str.contains_any(self._openings).arg_true()
-        likely = likely.filter(~words.gather(likely).str.contains(f"^(?:{LINK})"))
-        for row, *forms in zip(likely, folded.gather(likely), bare.gather(likely), strict=True):
+        likely = ("\n" + folded).str.contains_any(self._openings).arg_true()
+        likely = likely.filter(~is_link(words.gather(likely)))
+        folded = folded.gather(likely)
+        for row, *forms in zip(likely, folded, folded.str.replace(_LEAD, ""), strict=True):
             terms = tuple(sorted({term for form in set(forms) for term in self._terms(form)}))
             if terms not in self._set_ids:
                 self._set_ids[terms] = len(self.term_sets)

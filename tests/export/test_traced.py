@@ -9,6 +9,7 @@ from moodwire.export.traced import read_traced, write_traced
 from moodwire.model.networks.cells import CELLS
 from moodwire.model.networks.recurrent import Recurrent, Shape
 from moodwire.model.runtime import Runtime
+from moodwire.model.words import NO_WORD
 
 
 def random_network(cell):
@@ -29,9 +30,12 @@ def test_each_network_exports_and_reads_back(cell):
 @pytest.mark.parametrize("cell", CELLS)
 def test_an_unknown_word_changes_nothing_wherever_it_stands(cell):
     runtime = Runtime(write_traced(random_network(cell)))
-    post = np.random.default_rng(0).standard_normal((3, 1, 5), dtype=np.float32)
-    gapped = np.insert(post, [0, 2, 3], 0, axis=0)
-    assert np.array_equal(runtime.probabilities(gapped, gapped), runtime.probabilities(post, post))
+    vectors = np.random.default_rng(0).standard_normal((4, 5), dtype=np.float32)
+    vectors[NO_WORD] = 0
+    post = np.arange(3)[:, None]
+    assert np.array_equal(
+        *runtime.probabilities(vectors, [post, np.insert(post, [0, 2, 3], NO_WORD, axis=0)])
+    )
 
 
 def test_wangs_block_is_equations_8_to_12():

@@ -31,9 +31,10 @@ def test_a_cut_file_is_refused(copy, name):
         Classifier(copy)
 
 
-def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / MANIFEST).write_text('{"format": 99}')
-    with pytest.raises(ModelError, match=r"format 99.*Upgrade"):
+@pytest.mark.parametrize(("found", "fix"), [(99, "Upgrade"), (1, "Train it again")])
+def test_another_format_is_refused(tmp_path, found, fix):
+    (tmp_path / MANIFEST).write_text(f'{{"format": {found}}}')
+    with pytest.raises(ModelError, match=f"format {found}.*{fix}"):
         Classifier(tmp_path)
 
 

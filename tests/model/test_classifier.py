@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from moodwire.model import Classifier, Verdict
 from moodwire.model.labels import LABELS
-from moodwire.model.words import WordSplitter
+from moodwire.model.words import split_words
 
 WORDS = "the app is not very slow great awful today but I love hate it 😡 :) сервис очень плохой ეს".split()  # noqa: SIM905
 
@@ -37,6 +37,7 @@ def made_up_posts(count, seed=0):
         ("NOT HELPFUL AT ALL", "en", "negative"),
         ("nothing in my size :(", "en", "negative"),
         ("parcel came early 💓💓💓💓💓", "en", "positive"),
+        ("Parcel came early 💓", "en", "positive"),
         ("this is amaaaaazing", "en", "positive"),
         ("заказ уже привезли)))", "ru", "positive"),
         ("заказ так и не привезли(((", "ru", "negative"),
@@ -90,12 +91,7 @@ def test_language(shipped_classifier, text, lang):
         "يغادر القطار من الرصيف الثاني في الساعة التاسعة",
         "Потяг відправляється з другої колії о дев'ятій",
         "Kereta berangkat dari peron dua pada pukul sembilan",
-        pytest.param(
-            "train nau baje platform do se chalti hai",
-            marks=pytest.mark.xfail(
-                reason="A known weakness: Hindi has 1,800 labelled posts and no plain text."
-            ),
-        ),
+        "train nau baje platform do se chalti hai",
     ],
 )
 def test_plain_facts_are_neutral(shipped_classifier, text):
@@ -133,9 +129,13 @@ def test_a_name_does_not_set_the_score(shipped_classifier):
     )
 
 
-def test_a_long_comment_is_judged_on_its_end_too(shipped_classifier):
-    start = "The parcel was sent on Monday and then went to the depot. " * 25
-    angry, glad = shipped_classifier.score([start + "Awful, I hate it.", start + "Wonderful, I love it."])
+@pytest.mark.parametrize(("before", "after"), [(25, 0), (12, 12), (0, 25)])
+def test_a_long_comment_is_judged_on_all_of_it(shipped_classifier, before, after):
+    plain = "The parcel was sent on Monday and then went to the depot. "
+    angry, glad = shipped_classifier.score(
+        plain * before + opinion + plain * after
+        for opinion in ("Awful, I hate it. ", "Wonderful, I love it. ")
+    )
     assert (angry.label, glad.label) == ("negative", "positive")
 
 
@@ -154,13 +154,11 @@ def test_answers_are_bit_identical_in_any_batch(shipped_classifier, size):
     assert backwards.reverse().equals(shipped_classifier.score_texts(texts))
 
 
-def test_threads_with_their_own_splitters_share_a_classifier(shipped_classifier):
+def test_threads_share_a_classifier(shipped_classifier):
     batches = [pl.Series(made_up_posts(60, seed)) for seed in range(16)]
 
     def both_ways(texts):
-        return shipped_classifier.score_words(WordSplitter().split(texts)), shipped_classifier.score_texts(
-            texts
-        )
+        return shipped_classifier.score_words(split_words(texts)), shipped_classifier.score_texts(texts)
 
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(both_ways, batches))

@@ -1,16 +1,14 @@
-import gc
-import weakref
-
 import numpy as np
 import polars as pl
 import pytest
 
 from moodwire.model.normalisation import normalise
-from moodwire.model.words import NO_WORD, WordCache, WordSplitter
+from moodwire.model.word_cache import WordCache
+from moodwire.model.words import NO_WORD, split_words
 
 
 def spelled(words):
-    return [words.lexicon.spell(words.take(np.array([row])).ids).to_list() for row in range(len(words))]
+    return [words.take(np.array([row])).running().to_list() for row in range(len(words))]
 
 
 @pytest.mark.parametrize(
@@ -21,12 +19,16 @@ def spelled(words):
         ("Zorvex's app isn’t up", ["Zorvex's", "app", "isn’t", "up"]),
         ("what?!! fine... :-) ок)))", ["what", "?!!", "fine", "...", ":-)", "ок", ")))"]),
         ("❤️😡\u200f &lt;3", ["❤", "😡", "&lt;3"]),
+        (
+            "नमस्ते। 안녕 東京 Zorvex™ ﴿إن﴾ 3️⃣",
+            ["नमस्ते", "।", "안녕", "東", "京", "Zorvex", "™", "﴿", "إن", "﴾", "3"],
+        ),
         ("", []),
         (None, []),
     ],
 )
 def test_words_are_kept_as_typed(text, expected):
-    assert spelled(WordSplitter().split(pl.Series(["before", text, "after"]))) == [
+    assert spelled(split_words(pl.Series(["before", text, "after"]))) == [
         ["before"],
         expected,
         ["after"],
@@ -41,6 +43,7 @@ def test_words_are_kept_as_typed(text, expected):
         ("оооочень", "очень"),
         ("ещё", "еще"),
         ("𝐛𝐨𝐥𝐝", "bold"),
+        ("и\u0306од", "йод"),
         ("isn’t", "isn't"),
         ("#NeverAgain", "# never again"),
         ("iPhone", "iphone"),
@@ -58,27 +61,32 @@ def test_words_that_fold_to_nothing_keep_their_lines():
     assert normalise(pl.Series(["ـ"] * 4 + ["a"])) == "\n\n\n\na\n"
 
 
-def test_a_cache_computes_each_word_once_and_keeps_a_row_of_zeros():
+def test_each_spelling_gets_one_number():
+    running = np.random.default_rng(0).zipf(1.2, 100_000).astype(str).tolist()
+    words = split_words(pl.Series([" ".join(running)]))
+    assert words.running().to_list() == running
+    assert sorted(words.spellings) == sorted(set(running))
+
+
+def test_a_cache_computes_a_word_once_and_ends_in_a_row_of_zeros():
     computed = []
 
     def lengths(words):
         computed.extend(words)
-        return words.str.len_chars().to_numpy()
+        return (words.str.len_chars().to_numpy(),)
 
-    cache, splitter, other = WordCache(lengths), WordSplitter(), WordSplitter()
-    cache.table(splitter.split(pl.Series(["a bb a"])))
-    cache.table(other.split(pl.Series(["elsewhere"])))
-    words = splitter.split(pl.Series(["bb " + " ".join("c" * size for size in range(3, 40))]))
-    table = cache.table(words)
-    assert table[words.ids].tolist() == list(range(2, 40))
-    assert table[NO_WORD] == 0
-    assert len(computed) == len(set(computed))
+    cache = WordCache(lengths)
+    cache.tables(pl.Series(["a", "bb"]))
+    [table] = cache.tables(pl.Series(["ccc", "a"]))
+    assert (table.tolist(), table[NO_WORD]) == ([3, 1, 0], 0)
+    assert computed == ["a", "bb", "ccc"]
 
 
-def test_a_full_lexicon_is_dropped_with_its_cached_rows():
-    cache, splitter = WordCache(lambda words: words.str.len_chars().to_numpy()), WordSplitter(max_words=2)
-    old_table = weakref.ref(cache.table(splitter.split(pl.Series(["a bb ccc"]))))
-    words = splitter.split(pl.Series(["dddd"]))
-    gc.collect()
-    assert cache.table(words)[words.ids].tolist() == [4]
-    assert old_table() is None
+def test_a_cache_that_overflows_stays_right():
+    cache, rng = (
+        WordCache(lambda words: (words.cast(pl.Int64).to_numpy(),), size=16),
+        np.random.default_rng(0),
+    )
+    for _ in range(300):
+        numbers = rng.permutation(60)[: rng.integers(40)]
+        assert cache.tables(pl.Series(numbers).cast(pl.String))[0].tolist() == [*numbers, 0]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moodwire.model.words import WordSplitter
+from moodwire.model.words import split_words
 from moodwire.monitor.errors import MonitorError
 from moodwire.monitor.topics.config import Topic, TopicsConfig, load_topics
 from moodwire.monitor.topics.matcher import Matcher
@@ -15,7 +15,7 @@ from moodwire.monitor.topics.query import parse
 
 def matches(queries, texts, **fields):
     columns = {name: pl.Series(values, dtype=pl.String) for name, values in fields.items()}
-    rows, topics = Matcher([parse(q) for q in queries]).match(WordSplitter().split(pl.Series(texts)), columns)
+    rows, topics = Matcher([parse(q) for q in queries]).match(split_words(pl.Series(texts)), columns)
     return list(zip(rows.tolist(), topics.tolist(), strict=True))
 
 

@@ -32,6 +32,7 @@ whole_words = {{ en = 50, kk = 50 }}
 
 [student]
 vector_size = 8
+dense_size = 16
 hidden_size = 8
 projection_size = 16
 dropout = 0.1
@@ -53,7 +54,6 @@ learning_rate = 0.02
 tune_on = {{ "sentiment/*/*.train" = 1000 }}
 languages = ["en", "kk"]
 label = {{ "unlabelled/*/*" = 100 }}
-label_shards = 1
 """
 
 

@@ -14,9 +14,9 @@ from moodwire.export.weights import Weights
 from moodwire.model import Classifier
 from moodwire.model.bundle import Detector, Manifest, read_bundle
 from moodwire.model.labels import LABELS
-from moodwire.model.networks.bilstm import BiLstm
+from moodwire.model.networks.lstm import Lstm
 from moodwire.model.word_list import spellings
-from moodwire.model.words import WordSplitter
+from moodwire.model.words import split_words
 from moodwire.training.papers import study
 from moodwire.training.papers.methods import METHODS, for_few_posts, train
 from moodwire.training.papers.report import spread
@@ -52,7 +52,7 @@ def small_model(tmp_path_factory):
     manifest = Manifest(classes=list(LABELS), languages=["en"], max_words=64, detector=detector, data={})
     vectors, votes = np.ones((3, 2), dtype=np.float32), np.zeros((3, 4), dtype=np.uint8)
     folder = tmp_path_factory.mktemp("model")
-    write_bundle(Weights(manifest, BiLstm(2, 2, 3), pieces, vectors, votes).to_bundle(), folder)
+    write_bundle(Weights(manifest, Lstm(2, 2, 2, 3), pieces, vectors, votes).to_bundle(), folder)
     return folder
 
 
@@ -182,10 +182,8 @@ def test_a_held_out_part_is_balanced_and_leaves_no_copy_behind():
 
 
 def test_abdullins_preprocessing_keeps_only_letters():
-    words = WordSplitter().split(
-        pl.Series(["@bob It's 25 #Wins :D))) &lt;3 xD 😀, see https://a.org/b Ёлка!"])
-    )
-    spelled = spellings(words.lexicon.spell(words.ids), "letters")
+    words = split_words(pl.Series(["@bob It's 25 #Wins :D))) &lt;3 xD 😀, see https://a.org/b Ёлка!"]))
+    spelled = spellings(words.running(), "letters")
     assert " ".join(spelled).split() == ["user", "it's", "00", "wins", "see", "http", "елка"]
 
 

@@ -4,6 +4,8 @@ import re
 import shutil
 from types import SimpleNamespace
 
+import msgspec
+import polars as pl
 import pytest
 from click.testing import CliRunner
 
@@ -11,6 +13,8 @@ from moodwire.cli.main import main
 from moodwire.model import Classifier
 from moodwire.model.bundle import read_bundle
 from moodwire.training import course
+from moodwire.training.hindi import romanised
+from moodwire.training.labelling import Labeller
 from moodwire.training.recipe import read_recipe
 from support.corpora import write_data, write_recipe
 
@@ -74,6 +78,22 @@ def test_a_run_that_is_stopped_and_resumed_gives_the_same_model(trained, tmp_pat
     assert "Tuning" not in run(*command).stderr
     assert epochs == [1, 2, 3, 4]
     assert read_bundle(tmp_path / "model").model_id == trained.model_id
+
+
+def test_a_teacher_labels_a_text_once_however_the_recipe_grows(trained, tmp_path):
+    recipe = read_recipe(str(trained.command[2])).teachers["tiny"]
+
+    def labelled(rows):
+        grown = msgspec.structs.replace(recipe, label={"unlabelled/*/*": rows})
+        return Labeller("tiny", grown, 1, trained.data, tmp_path, "cpu").labelled_posts()
+
+    few, more = labelled(20), labelled(50)
+    assert len(few) < len(more) == len(pl.read_parquet(tmp_path / "*/labels/*.parquet"))
+    assert labelled(20).equals(few)
+
+
+def test_hindi_is_taught_as_people_type_it():
+    assert pl.select(romanised(pl.lit("वह स्कूल में पढ़ती है। OK"))).item() == "vah skul mein padhti hai. OK"
 
 
 def test_a_broken_corpus_is_named(trained, tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace as changed
 
-from ...model.words import WordSplitter
+from ...model.words import split_words
 from ..measures.probes import OPINION_WORDS, negation_phrases, ranked_opinions
 from . import wang_figures
 from .baselines import baselines
@@ -91,7 +91,7 @@ def reproduce(study: Study) -> Path:
 
 
 def _tests(test: pl.DataFrame, phrases: pl.DataFrame, training: PlainText) -> dict[str, pl.DataFrame]:
-    is_long = pl.Series(WordSplitter().split(test["text"]).lengths >= _LONG_WORDS)
+    is_long = pl.Series(split_words(test["text"]).lengths >= _LONG_WORDS)
     follows_not = np.append(False, (training.words == "not")[training.ids])
     follows_not[training.offsets] = False
     seen = [f"not {word}" for word in training.words[np.unique(training.ids[follows_not[:-1]])]]

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ...model.word_list import Normalisation, spellings
-from ...model.words import WordSplitter
+from ...model.words import split_words
 from ..errors import TrainingError
 
 MIN_USES = 4
@@ -30,8 +30,8 @@ class PlainText:
 
     @classmethod
     def of(cls, texts: pl.Series, normalisation: Normalisation) -> "PlainText":
-        typed = WordSplitter().split(texts)
-        spelled = spellings(typed.lexicon.spell(np.arange(typed.lexicon.size)), normalisation)
+        typed = split_words(texts)
+        spelled = spellings(typed.spellings, normalisation)
         ids = spelled.rank("dense").cast(pl.Int64).to_numpy()[typed.ids] - 1
         kept = (spelled != _PASSED_OVER).to_numpy()[typed.ids]
         return cls(
