@@ -14,6 +14,8 @@ from stream import Stream
 
 from support.servers import wait_until
 
+COLD_S = 2  # A new worker knows no words yet.
+
 
 def latencies_s(producer, page, records, posts_a_record, every_s):
     """Sends a record at each tick, and asks the API in between. The delay of asking is included."""
@@ -65,10 +67,10 @@ def main():
             (f"{options.rate:,} posts a second", posts.slice(200), 500, 500 / options.rate),
         ):
             records = [each.write_ndjson().encode() for each in part.iter_slices(size)]
-            p50, p99 = (
-                np.percentile(latencies_s(producer, serve.url, records, size, every_s), [50, 99]) * 1000
-            )
-            print(f"{name}: median {p50:.0f} ms, p99 {p99:.0f} ms, of {len(records)} records")
+            all_ms = latencies_s(producer, serve.url, records, size, every_s) * 1000
+            for span, times_ms in (("all", all_ms), ("warm", all_ms[int(COLD_S / every_s) :])):
+                p50, p99 = np.percentile(times_ms, [50, 99])
+                print(f"{name}, {span}: median {p50:.0f} ms, p99 {p99:.0f} ms, of {len(times_ms)} records")
 
 
 if __name__ == "__main__":

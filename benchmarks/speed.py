@@ -68,6 +68,7 @@ def measure(options, stream, posts):
         ("moodwire", "one post a record"): (everything, "single", count // 2),
         ("fasttext", "one post a record"): (fasttext, "single", count // 2),
         ("moodwire", "packed, two workers"): (everything, "packed", count, 2),
+        ("moodwire", "packed, the share of one of two workers"): (everything, "packed", count // 2),
         ("moodwire", "packed, no `*`, half of the texts repeats"): (worker, "repeats", count),
     }
     cases = {case: plan for case, plan in cases.items() if options.only in " ".join(case)}

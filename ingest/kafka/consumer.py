@@ -18,6 +18,7 @@ from .topic import TopicProbe
 
 # Reached only under a backlog. A batch has a fixed cost of about 20 ms.
 BATCH_ITEMS = 40_000
+FETCH_BYTES = 4 << 20
 POLL_MS = 500
 COMMIT_EVERY_S = 2.0
 
@@ -43,7 +44,8 @@ def open_consumer(settings: KafkaSettings, **config: Any) -> Any:
             **config,
             enable_auto_commit=False,
             isolation_level="read_committed",
-            fetch_max_bytes=4 << 20,
+            fetch_max_bytes=FETCH_BYTES,
+            max_partition_fetch_bytes=FETCH_BYTES,
             # In a session the broker leaves out idle partitions, and their ends would stay unknown.
             enable_incremental_fetch_sessions=False,
             metrics_enabled=False,
