@@ -7,7 +7,7 @@ GATES = ("input", "candidate", "output")
 
 
 class Lstm(nn.Module):
-    """It forgets as much as it takes in (Greff et al. 2017), which saves a gate and costs no accuracy.
+    """It forgets as much as it takes in (Greff et al. 2017), which saves a gate.
 
     It has no bias and pools from zero, so zero vectors before a post change nothing: no masks to serve.
     """
