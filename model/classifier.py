@@ -1,5 +1,6 @@
 """Scores texts: words, then language, then the network."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -74,6 +75,8 @@ class Classifier:
 
     def explain(self, texts: Iterable[str], *, orders: int = 8) -> list[list[WordShare]]:
         """Each word's share in each text's score; an unscored text has none. Fewer `orders` are rougher."""
+        if orders < 1:
+            raise ValueError("orders must be 1 or more.")
         series = _series(texts)
         words = split_words(series)
         is_scored = self._tag_is_scored[self._judge(words, judged_tags=False)[0]]
@@ -92,6 +95,7 @@ class Classifier:
 
     def score_texts(self, texts: pl.Series) -> pl.DataFrame:
         """`score_words` for any number of texts."""
+        texts = pl.Series(texts, dtype=pl.String)
         starts = range(0, max(len(texts), 1), _TEXTS_A_BATCH)
         return pl.concat(
             self.score_words(split_words(texts.slice(start, _TEXTS_A_BATCH))) for start in starts
@@ -158,4 +162,9 @@ def _scores(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
 def _series(texts: Iterable[str]) -> pl.Series:
     if isinstance(texts, str):
         raise TypeError("Give a list of texts, such as [text], not one string.")
-    return pl.Series(list(texts), dtype=pl.String)
+    listed = list(texts)
+    try:
+        return pl.Series(listed, dtype=pl.String)
+    except UnicodeEncodeError:
+        # A post cut inside an emoji ends in half of a surrogate pair. A space keeps the words' places.
+        return _series(text and re.sub("[\ud800-\udfff]", " ", text) for text in listed)

@@ -11,7 +11,8 @@ MENTION_WORD = "@user"
 # Letters that NFKC leaves as they are, in any order. It is slow, and 99 words in 100 have no others.
 _PLAIN_LETTERS = r"\x00-\x7f\u00c0-\u0131\u0400-\u0481\u048a-\u04ff\u0621-\u064a"
 _ARABIC_VOWEL_MARKS_AND_TATWEEL = [*map(chr, range(0x64B, 0x653)), "\u0640"]
-ONE_LETTER = {"’": "'", "ʼ": "'", "ё": "е"}
+# The last two, a soft hyphen and a word joiner, do not show.
+ONE_LETTER = {"’": "'", "ʼ": "'", "ё": "е", "\u00ad": "", "\u2060": ""}
 _SPELLINGS = {
     **ONE_LETTER,
     "&amp;": "&",

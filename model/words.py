@@ -16,14 +16,16 @@ _LETTERS = (
     r"[[\w&&[\x00-\u06ff\u2100-\u24ff\ufb00-\ufdff\ufe70-\uff5a]][\u0700-\u1fff--\p{P}]"
     r"\u3131-\u318e\uac00-\ud7ff\U0001d400-\U0001d7ff]+"
 )
+_HANDLE_WITH_SERVER = r"@[a-zA-Z0-9_]+(?:(?:[@.][a-zA-Z0-9-]+)+\.[a-z]+|\.(?:com|net|org))(?-u:\b)"
 _WORD = "|".join(
     [
         LINK,
+        _HANDLE_WITH_SERVER,
         r"&lt;/?3+|&(?:amp|lt|gt|quot|apos|#[0-9]+);",
         r"[:;=]['-]?(?:[()\[\]/\\|*]+|[DPpOo3]+(?-u:\b))|</?3+",
-        rf"[#@]?{_LETTERS}(?:['’ʼ]{_LETTERS})*",
+        rf"[#@]?{_LETTERS}(?:['’ʼ\u00ad\u2060]{_LETTERS})*",
         r"[!?]+|\.+|\(+|\)+",
-        r"[^\s\p{Cf}\p{Co}\ufe00-\ufe0f\u20e3]",
+        r"[^\s\x00-\x1f\x7f\p{Cf}\p{Co}\ufe00-\ufe0f\u20e3]",
     ]
 )
 

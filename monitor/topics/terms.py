@@ -68,7 +68,9 @@ class TermIndex:
         likely = ("\n" + folded).str.contains_any(self._openings).arg_true()
         likely = likely.filter(~is_link(words.gather(likely)))
         folded = folded.gather(likely)
-        for row, *forms in zip(likely, folded, folded.str.replace(_LEAD, ""), strict=True):
+        without_server = folded.str.replace(r"^(@[^@.]+)[@.].*", "$1")
+        bare = without_server.str.replace(_LEAD, "")
+        for row, *forms in zip(likely, folded, without_server, bare, strict=True):
             terms = tuple(sorted({term for form in set(forms) for term in self._terms(form)}))
             if terms not in self._set_ids:
                 self._set_ids[terms] = len(self.term_sets)

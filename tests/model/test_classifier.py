@@ -116,6 +116,20 @@ def test_what_the_model_was_not_measured_on_is_unscored(shipped_classifier, text
     assert shipped_classifier.explain([text]) == [[]]
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "@ann@example.love this is awful",
+        "@ann.bsky.social this is awful",
+        "@example.com this is awful",
+        "@ann this is aw\u00adful",
+        "@ann this is awful\ud83d",
+    ],
+)
+def test_a_handles_server_and_what_does_not_show_change_nothing(shipped_classifier, typed):
+    assert shipped_classifier.score([typed]) == shipped_classifier.score(["@ann this is awful"])
+
+
 def test_a_name_does_not_set_the_score(shipped_classifier):
     names = ["Muslim", "Christian", "Mexican", "Russian", "Trump", "Obama", "Comcast", "Disney"]
     assert (

@@ -182,3 +182,9 @@ def test_a_broken_file_keeps_the_old_topics_and_a_mended_one_replaces_them(tmp_p
     file.write_text('[topics]\nb = "b"')
     assert [config.reload() for _ in range(3)] == [False, True, False]
     assert (config.topics, config.is_broken) == ((Topic("b", "b"),), False)
+
+
+def test_a_handle_matches_by_its_name_or_whole_and_never_by_its_server():
+    queries = ["zorvex", "@zorvex", "@zorvex@example.social", "social"]
+    texts = ["hi @zorvex@example.social", "hi @Zorvex.bsky.social.", "Zor\u00advex"]
+    assert matches(queries, texts) == [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (2, 0)]
