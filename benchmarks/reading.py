@@ -20,7 +20,7 @@ import click
 import polars as pl
 
 from moodwire.ingest import wire
-from moodwire.ingest.archives import ReadOptions, open_archives
+from moodwire.ingest.files import ReadOptions, open_archives
 
 RUNS = 3
 DUMP_BYTES = 2_000_000_000

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from ..model.labels import LABELS
-from ..monitor.spreadsheets import AS_TEXT
+from ..monitor.read.spreadsheets import AS_TEXT
 
 _CONTROL_CODES = r"[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]+"
 

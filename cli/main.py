@@ -6,14 +6,15 @@ from typing import Any
 
 import click
 
-from .analysis import replay, score, topics
+from ..errors import MoodwireError
+from .kafka import ingest, worker
+from .replay import replay
 from .reproduce import reproduce
-from .services import ingest, serve, worker
+from .score import score
+from .serve import serve
+from .topics import topics
 from .training import evaluate, export, train
-from .watching import demo, watch
-
-# By name, so that handling an error does not load the packages that define them.
-_USERS_ERRORS = {"SourceError", "ModelError", "TrainingError", "MonitorError", "StoreUnavailable"}
+from .watch import demo, watch
 
 
 class _Commands(click.Group):
@@ -22,9 +23,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             sys.exit(130)
-        except Exception as error:
-            if _USERS_ERRORS.isdisjoint(kind.__name__ for kind in type(error).__mro__):
-                raise
+        except MoodwireError as error:
             raise click.ClickException(str(error)) from None
 
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from .options import option
+
+if TYPE_CHECKING:
+    from ..ingest.files import ReadOptions
+    from .progress import Reading
 
 Result = TypeVar("Result")
 
@@ -28,7 +32,7 @@ def reading_options(command: Callable[..., Result]) -> Callable[..., Result]:
 
     @wraps(command)
     def with_reading(*arguments: Any, **settings: Any) -> Result:
-        from ..ingest.archives import ReadOptions
+        from ..ingest.files import ReadOptions
 
         given = {name: settings.pop(name) for name in _OPTIONS}
         reading = ReadOptions(reposts=not given.pop("no_reposts"), **given)
@@ -38,3 +42,16 @@ def reading_options(command: Callable[..., Result]) -> Callable[..., Result]:
     for add_option in reversed(_OPTIONS.values()):
         decorated = add_option(decorated)
     return decorated
+
+
+def read_files(files: tuple[str, ...], reading: "ReadOptions", *, progress: bool) -> "Reading":
+    from ..ingest.files import open_archives
+    from .progress import Reading
+
+    archives = open_archives(files, reading)
+    sizes = [archive.size_bytes for archive in archives if archive.size_bytes is not None]
+
+    def done() -> tuple[int, int | None]:
+        return sum(archive.position_bytes for archive in archives), sum(sizes) if sizes else None
+
+    return Reading(archives, done if progress else None)

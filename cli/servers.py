@@ -9,7 +9,7 @@ import click
 from .options import option
 
 if TYPE_CHECKING:
-    from ..monitor.store.connection import Connection
+    from ..monitor.counts.connection import Connection
 
 redis_option = option(
     "--redis",
@@ -21,7 +21,7 @@ redis_option = option(
 
 def connect(redis_url: str) -> "Connection":
     from ..ingest.environment import secret
-    from ..monitor.store.connection import Connection
+    from ..monitor.counts.connection import Connection
 
     return Connection(redis_url, secret("MOODWIRE_REDIS_PASSWORD"))
 

@@ -7,6 +7,8 @@ from typing import Protocol
 
 import polars as pl
 
+from ..errors import MoodwireError
+
 ITEM_SCHEMA = pl.Schema(
     {
         "text": pl.String,
@@ -28,7 +30,7 @@ DROP_REASONS = ("not_a_post", "malformed", "empty", "too_large", "repost", "dupl
 SOURCE_NAME = pl.col("source").str.replace(r"#[0-9a-f]{8}$", "")
 
 
-class SourceError(Exception):
+class SourceError(MoodwireError):
     """A source cannot be read, or read further. The text is one line that names the cause and the fix."""
 
 

@@ -11,8 +11,8 @@ from threading import Event, Thread
 
 import polars as pl
 
-from .archives import ReadOptions, open_archives
 from .environment import secret
+from .files import ReadOptions, open_archives
 from .items import Batch, Source, SourceError, without_reposts
 from .live import is_live
 

@@ -11,9 +11,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from .formats.lines import BAD_JSON, read_lines
-from .formats.posts import Drop, finish
-from .formats.times import ISO_CLOCK
+from .platforms.lines import BAD_JSON, read_lines
+from .platforms.posts import Drop, finish
+from .platforms.times import ISO_CLOCK
 
 # Once unpacked. Compression lets a record within the broker's limit be far larger than these.
 MAX_RECORD_BYTES = 16 * 1024 * 1024

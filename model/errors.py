@@ -1,5 +1,7 @@
 """The error that a model raises when it cannot start."""
 
+from ..errors import MoodwireError
 
-class ModelError(Exception):
+
+class ModelError(MoodwireError):
     """The bundle or the device cannot be used. The message is one line, and names the fix."""

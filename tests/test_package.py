@@ -33,11 +33,11 @@ def test_imports_run_one_way(folder):
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.level == len(file.relative_to(ROOT).parts):
                 imported |= {node.module.split(".")[0]} if node.module else {name.name for name in node.names}
-    assert imported - {folder} == MAY_IMPORT[folder]
+    assert imported - {folder, "errors"} == MAY_IMPORT[folder]
 
 
 def test_the_wheel_holds_every_file_and_scores_without_torch(tmp_path):
-    for file in [*source_files(), "pyproject.toml", "README.md", "__init__.py"]:
+    for file in [*source_files(), "pyproject.toml", "README.md", "__init__.py", "errors.py"]:
         (tmp_path / "source" / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / file, tmp_path / "source" / file)
     subprocess.run(
@@ -51,7 +51,7 @@ def test_the_wheel_holds_every_file_and_scores_without_torch(tmp_path):
     program = """
 import sys
 sys.modules.update(torch=None, gensim=None, transformers=None, onnx=None)  # Importing any of them now fails.
-import moodwire.cli.main, moodwire.monitor.worker, moodwire.monitor.web.server, moodwire.monitor.replay.run
+import moodwire.cli.main, moodwire.monitor.services.worker, moodwire.monitor.web.server
 assert "installed" in moodwire.cli.main.__file__
 moodwire.cli.main.main(["score", "--text", "I love this so much"])
 """

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ..ingest.archives import ReadOptions, read_table
+from ..ingest.files import ReadOptions, read_table
 from ..model.labels import LABELS
 from .errors import TrainingError
 

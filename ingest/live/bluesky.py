@@ -9,8 +9,8 @@ from urllib.parse import SplitResult, parse_qsl, urlencode
 
 import msgspec
 
-from ..formats import items_from_records
 from ..items import Batch
+from ..platforms import items_from_records
 from .addresses import cursor_key, parse_address, shown
 from .frames import MAX_FRAME_BYTES, CursorTooOld, frame_runs, open_socket, parsed
 from .recent import Recent

@@ -8,8 +8,8 @@ import msgspec
 import requests
 from xxhash import xxh3_64_hexdigest
 
-from ..formats import items_from_feed
 from ..items import Batch, SourceError
+from ..platforms import items_from_feed
 from .addresses import cursor_key, parse_address, shown
 from .fetch import Reply, fetch
 from .recent import Recent

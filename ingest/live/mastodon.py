@@ -10,8 +10,8 @@ from urllib.parse import SplitResult, urlencode
 import msgspec
 import requests
 
-from ..formats import items_from_records
 from ..items import Batch, SourceError
+from ..platforms import items_from_records
 from .addresses import cursor_key, parse_address, shown
 from .fetch import Reply, fetch
 from .frames import Silent, frame_runs, open_socket, parsed

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ..buckets import HOUR_S, MINUTE_S
+from ..pipeline.buckets import HOUR_S, MINUTE_S
 from .records import Flags, Floats, Ints
 
 DAY_HOURS = 24

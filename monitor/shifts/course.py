@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..buckets import HOUR_S, MINUTE_S
+from ..pipeline.buckets import HOUR_S, MINUTE_S
 from .counts import Counts, History, trailing
 from .records import Alarms, Flags, Floats, Ints
 

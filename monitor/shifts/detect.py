@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ..buckets import HOUR_S
+from ..pipeline.buckets import HOUR_S
 from .counts import Counts, History, read_history, running_total
 from .course import Course, Ending
 from .mood import SMALLEST_CHANGE, mood_alarms

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..buckets import HOUR_S
+from ..pipeline.buckets import HOUR_S
 from .counts import WEEK_HOURS, Counts, History, running_total, trailing, windows_where
 from .records import Alarms, Flags, Floats, Ints, alarms_where, in_order
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..buckets import HOUR_S
+from ..pipeline.buckets import HOUR_S
 from .counts import WEEK_HOURS, Counts, History, windows_where
 from .records import Alarms, Flags, Floats, alarms_where, in_order
 from .rhythm import Rhythm

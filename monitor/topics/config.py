@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ..errors import MonitorError
+from ...errors import MoodwireError
 from .query import Query, parse
 
 MAX_TOPICS = 10_000
@@ -38,23 +38,23 @@ def load_topics(options: Sequence[str], file: Path | None = None) -> tuple[Topic
     given = [*(_read(file) if file else ()), *map(_from_option, options)] or [("all", "*")]
     topics = [Topic(name.strip(), " ".join(query.split())) for name, query in given]
     if len(topics) > MAX_TOPICS:
-        raise MonitorError(f"{len(topics):,} topics are more than the limit of {MAX_TOPICS:,}")
+        raise MoodwireError(f"{len(topics):,} topics are more than the limit of {MAX_TOPICS:,}")
     uses = Counter(topic.name for topic in topics)
     for topic in topics:
         try:
             _check(topic, uses[topic.name])
-        except MonitorError as error:
-            raise MonitorError(f"topic {topic.name[:MAX_NAME_CHARACTERS]!r}: {error}") from None
+        except MoodwireError as error:
+            raise MoodwireError(f"topic {topic.name[:MAX_NAME_CHARACTERS]!r}: {error}") from None
     return tuple(topics)
 
 
 def _check(topic: Topic, uses: int) -> None:
     if not (topic.name + topic.query).replace("\u200d", "").isprintable():
-        raise MonitorError("it holds a character that cannot be printed: type it again")
+        raise MoodwireError("it holds a character that cannot be printed: type it again")
     if not 0 < len(topic.name) <= MAX_NAME_CHARACTERS:
-        raise MonitorError(f"give it a name of 1 to {MAX_NAME_CHARACTERS} characters, as in NAME=QUERY")
+        raise MoodwireError(f"give it a name of 1 to {MAX_NAME_CHARACTERS} characters, as in NAME=QUERY")
     if uses > 1:
-        raise MonitorError("two topics have this name: rename one")
+        raise MoodwireError("two topics have this name: rename one")
     _ = topic.tree
 
 
@@ -67,21 +67,21 @@ def _read(file: Path) -> list[tuple[str, str]]:
     try:
         document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise MonitorError(f"cannot read {file}: {error.strerror}") from None
+        raise MoodwireError(f"cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise MonitorError(f"{file} is not UTF-8: save it as UTF-8") from None
+        raise MoodwireError(f"{file} is not UTF-8: save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise MonitorError(
+        raise MoodwireError(
             f"{file} is not TOML: {error}. Quote every query, and any name beyond A-Z, 0-9, - and _"
         ) from None
     match document:
         case {"topics": dict()} if len(document) == 1 and document["topics"]:
             queries: dict[str, object] = document["topics"]
         case _:
-            raise MonitorError(f'{file} must hold one table, [topics], with lines such as name = "query"')
+            raise MoodwireError(f'{file} must hold one table, [topics], with lines such as name = "query"')
     for name, query in queries.items():
         if not isinstance(query, str):
-            raise MonitorError(f'{file}: write topic {name!r} as "{name}" = "query"')
+            raise MoodwireError(f'{file}: write topic {name!r} as "{name}" = "query"')
     return [(name, str(query)) for name, query in queries.items()]
 
 
@@ -104,7 +104,7 @@ class TopicsConfig:
         self._loaded = stamp
         try:
             topics = load_topics(self._options, self._file)
-        except MonitorError as error:
+        except MoodwireError as error:
             log.error("keeping the old topics: %s", error)
             self.is_broken = True
             return False

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import NoReturn
 
+from ...errors import MoodwireError
 from ...model.words import LINK
-from ..errors import MonitorError
 from .terms import MAX_TERM_LETTERS, Term, query_words
 
 MAX_QUERY_CHARACTERS = 10_000
@@ -72,9 +72,9 @@ EVERYTHING = AllOf(())
 
 
 def parse(text: str) -> Query:
-    """Raises a MonitorError that points at the place where `text` stops being a query."""
+    """Raises a MoodwireError that points at the place where `text` stops being a query."""
     if len(text) > MAX_QUERY_CHARACTERS:
-        raise MonitorError(f"the query is over {MAX_QUERY_CHARACTERS:,} characters: split it into topics")
+        raise MoodwireError(f"the query is over {MAX_QUERY_CHARACTERS:,} characters: split it into topics")
     return _Parser(text).whole()
 
 
@@ -104,7 +104,7 @@ class _Parser:
     def _fail(self, problem: str, at: int | None = None) -> NoReturn:
         start = self._tokens[self._at if at is None else at][1]
         place = f"{self._text[max(start - 30, 0) : start]}▶{self._text[start : start + 30]}"
-        raise MonitorError(f"{problem}, at character {start + 1}: {' '.join(place.split())}")
+        raise MoodwireError(f"{problem}, at character {start + 1}: {' '.join(place.split())}")
 
     def _any_of(self, depth: int) -> Query:
         queries = [self._all_of(depth)]

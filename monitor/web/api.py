@@ -5,32 +5,32 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Query, Response
 
-from .. import views
-from ..buckets import DAY_S
-from ..live.view import MAX_POINTS, USUAL_POINTS, LiveView
+from ..pipeline.buckets import DAY_S
+from ..read import shapes
+from ..read.reader import MAX_POINTS, USUAL_POINTS, Reader
 
 Time = Query(ge=0, le=10**10, description="Unix seconds.")
 
 
-def api_router(view: LiveView) -> APIRouter:
+def api_router(view: Reader) -> APIRouter:
     api = APIRouter(prefix="/api")
 
-    @api.get("/summary", response_model=views.Summary)
+    @api.get("/summary", response_model=shapes.Summary)
     def summary() -> Response:
         """The books and each topic's totals over the store's lifetime, and the last week's shifts."""
         return _json(view.summary())
 
-    @api.get("/windows", response_model=views.Windows)
+    @api.get("/windows", response_model=shapes.Windows)
     def windows() -> Response:
         """The rolling 1m, 5m, 1h and 24h windows of each topic, whole and by language."""
         return _json(view.windows())
 
-    @api.get("/overview", response_model=views.Overview)
+    @api.get("/overview", response_model=shapes.Overview)
     def overview() -> Response:
         """All topics at a glance: their windows, their trend over a day, and the last week's shifts."""
         return _json(view.overview())
 
-    @api.get("/series", response_model=views.Series)
+    @api.get("/series", response_model=shapes.Series)
     def series(
         topic: str,
         start_s: Annotated[int | None, Time] = None,
@@ -43,7 +43,7 @@ def api_router(view: LiveView) -> APIRouter:
         """One topic over time, by default the last 24 hours. The range is cut to what the store holds."""
         return _json(view.series(topic, start_s, end_s, every_s, points))
 
-    @api.get("/examples", response_model=list[views.Post])
+    @api.get("/examples", response_model=list[shapes.Post])
     def examples(
         topic: str,
         start_s: Annotated[int, Time],

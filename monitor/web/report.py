@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..views import Report
+from ..read.shapes import Report
 from .document import report_document
 
 

@@ -12,24 +12,24 @@ from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 
-from ..errors import MonitorError
-from ..live.metrics import scrape
-from ..live.view import BadRange, LiveView, UnknownTopic
-from ..store.connection import StoreUnavailable
+from ...errors import MoodwireError
+from ..counts.connection import StoreUnavailable
+from ..read.reader import BadRange, Reader, UnknownTopic
 from .api import api_router
+from .metrics import scrape
 from .page import page_router
 
 _STATUS: dict[type[Exception], int] = {
     BadRange: 400,
     UnknownTopic: 404,
     StoreUnavailable: 503,
-    MonitorError: 503,
+    MoodwireError: 503,
 }
 # An IP address, or a name with no dot: neither can be a stranger's.
 _LOCAL_HOST = re.compile(r"[0-9.]+|[^.]+|.*:.*")
 
 
-def make_app(view: LiveView, host_names: Collection[str]) -> FastAPI:
+def make_app(view: Reader, host_names: Collection[str]) -> FastAPI:
     def check_host(request: Request) -> None:
         # Otherwise any web site could read the posts, by pointing a name of its own at this address.
         name = request.url.hostname or ""
@@ -79,7 +79,7 @@ def listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
-        raise MonitorError(
+        raise MoodwireError(
             f"cannot listen on {host}:{port} ({error.strerror}): choose another --port"
         ) from None
     # asyncio sets this only on sockets of its own making. Without it a small answer waits 40 ms.
@@ -88,7 +88,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def serving(view: LiveView, listener: socket.socket, host_names: Collection[str]) -> Generator[str]:
+def serving(view: Reader, listener: socket.socket, host_names: Collection[str]) -> Generator[str]:
     """Serves in the background, and gives the page's address."""
     host, port = listener.getsockname()[:2]
     name = f"[{host}]" if ":" in host else host

@@ -5,7 +5,7 @@ import click
 from click.testing import CliRunner
 
 from moodwire.cli.reading import reading_options
-from moodwire.ingest.archives import ReadOptions
+from moodwire.ingest.files import ReadOptions
 
 
 def test_the_options_arrive_as_one_argument():

@@ -8,7 +8,7 @@ from threading import Event, Timer
 
 import pytest
 
-from moodwire.ingest.archives import ReadOptions
+from moodwire.ingest.files import ReadOptions
 from moodwire.ingest.items import ITEM_SCHEMA, Batch, SourceError
 from moodwire.ingest.pacing import paced
 from moodwire.ingest.sources import open_sources, read_all

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moodwire.ingest.formats import items_from_records
 from moodwire.ingest.items import DROP_REASONS, ITEM_SCHEMA
+from moodwire.ingest.platforms import items_from_records
 from moodwire.ingest.wire import decode, encode
 
 GOOD = b'{"text": "fine"}'

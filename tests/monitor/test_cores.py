@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from moodwire.monitor.cores import on_every_core
+from moodwire.monitor.pipeline.cores import on_every_core
 
 
 def test_results_come_in_order_however_long_each_takes():

@@ -7,14 +7,14 @@ from collections import Counter
 import polars as pl
 import pytest
 
+from moodwire.errors import MoodwireError
 from moodwire.ingest.progress import Gap, Move, Progress
-from moodwire.monitor.buckets import DAY_S, SAMPLING, WINDOWS
-from moodwire.monitor.errors import MonitorError
-from moodwire.monitor.live.metrics import scrape
-from moodwire.monitor.live.view import BadRange
-from moodwire.monitor.store.connection import StoreUnavailable
-from moodwire.monitor.store.writer import StaleWrite
-from moodwire.monitor.views import Counts
+from moodwire.monitor.counts.connection import StoreUnavailable
+from moodwire.monitor.counts.writer import StaleWrite
+from moodwire.monitor.pipeline.buckets import DAY_S, SAMPLING, WINDOWS
+from moodwire.monitor.read.reader import BadRange
+from moodwire.monitor.read.shapes import Counts
+from moodwire.monitor.web.metrics import scrape
 from support.monitors import Monitor, items_of
 from support.streams import make_posts
 
@@ -223,7 +223,7 @@ def test_a_full_redis_takes_nothing_of_a_batch(monitor, redis_server):
 
 def test_a_redis_that_may_evict_is_refused(redis_server, shipped_classifier):
     redis_server.client.config_set("maxmemory", "1gb", "maxmemory-policy", "volatile-lru")
-    with pytest.raises(MonitorError, match="set maxmemory-policy noeviction"):
+    with pytest.raises(MoodwireError, match="set maxmemory-policy noeviction"):
         Monitor(redis_server.url, shipped_classifier)
 
 
@@ -231,7 +231,7 @@ def test_another_model_is_refused_until_it_is_named_as_the_replacement(
     monitor, redis_server, shipped_classifier
 ):
     old = shipped_classifier.model_id
-    with pytest.raises(MonitorError, match=f"--replace-model {old}"):
+    with pytest.raises(MoodwireError, match=f"--replace-model {old}"):
         Monitor(redis_server.url, shipped_classifier, model="new")
     Monitor(redis_server.url, shipped_classifier, model="new", replaces=old)
     with pytest.raises(StaleWrite):
@@ -245,7 +245,7 @@ def test_another_model_is_refused_until_it_is_named_as_the_replacement(
 def test_a_newer_or_damaged_store_is_refused_with_the_way_out(monitor, redis_server, field, value, message):
     redis_server.client.hset("moodwire:meta", field, value)
     for use in (monitor.counting.join, monitor.view.summary):
-        with pytest.raises(MonitorError, match=message):
+        with pytest.raises(MoodwireError, match=message):
             use()
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moodwire.errors import MoodwireError
 from moodwire.model.words import split_words
-from moodwire.monitor.errors import MonitorError
 from moodwire.monitor.topics.config import Topic, TopicsConfig, load_topics
 from moodwire.monitor.topics.matcher import Matcher
 from moodwire.monitor.topics.query import parse
@@ -141,7 +141,7 @@ def test_all_topics_at_once_agree_with_a_naive_judge():
     ],
 )
 def test_a_bad_query_is_refused_at_its_place(query, message):
-    with pytest.raises(MonitorError, match=message):
+    with pytest.raises(MoodwireError, match=message):
         parse(query)
 
 
@@ -152,7 +152,7 @@ def test_a_bad_query_is_refused_at_its_place(query, message):
 def test_any_text_is_a_usable_query_or_a_one_line_error(pieces):
     try:
         outcome = matches([" ".join(pieces)], ["a ё"], lang=["en"], source=["x"])
-    except MonitorError as error:
+    except MoodwireError as error:
         outcome = len(str(error).splitlines())
     assert outcome in ([], [(0, 0)], 1)
 
@@ -160,7 +160,7 @@ def test_any_text_is_a_usable_query_or_a_one_line_error(pieces):
 def test_options_name_topics():
     assert load_topics([]) == (Topic("all", "*"),)
     assert load_topics(["zorvex", "x = a OR b"]) == (Topic("zorvex", "zorvex"), Topic("x", "a OR b"))
-    with pytest.raises(MonitorError, match="two topics"):
+    with pytest.raises(MoodwireError, match="two topics"):
         load_topics(["a", "a=b"])
 
 

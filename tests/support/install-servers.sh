@@ -37,7 +37,7 @@ fi
 "$python" - <<'PYTHON'
 from pathlib import Path
 
-from moodwire.monitor.store.conda import install_program
+from moodwire.monitor.counts.conda import install_program
 
 install_program("docker-compose", ">=2", Path(".tools").resolve())
 PYTHON

@@ -5,11 +5,11 @@ import time
 
 from moodwire.ingest import wire
 from moodwire.ingest.progress import Move, Progress
-from moodwire.monitor.counting import Counting
-from moodwire.monitor.live.view import LiveView
-from moodwire.monitor.store.connection import Connection
-from moodwire.monitor.store.reader import StoreReader
-from moodwire.monitor.store.writer import StoreWriter
+from moodwire.monitor.counts.connection import Connection
+from moodwire.monitor.counts.reader import StoreReader
+from moodwire.monitor.counts.writer import StoreWriter
+from moodwire.monitor.read.reader import Reader
+from moodwire.monitor.services.batches import BatchCounter
 from moodwire.monitor.topics.config import TopicsConfig
 
 
@@ -26,9 +26,9 @@ class Monitor:
         connection = Connection(redis_url)
         store = StoreWriter(connection, model or classifier.model_id, **writer)
         time.sleep(0.002)  # Of two configurations the later wins, by the millisecond.
-        self.counting = Counting(store, classifier, TopicsConfig(topics, None), defers=defers)
+        self.counting = BatchCounter(store, classifier, TopicsConfig(topics, None), defers=defers)
         self.counting.join()
-        self.view = LiveView(StoreReader(connection), classifier, clock)
+        self.view = Reader(StoreReader(connection), classifier, clock)
 
     def count(self, records):
         now_s = time.time()

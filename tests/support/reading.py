@@ -4,7 +4,7 @@ from threading import Event
 
 import polars as pl
 
-from moodwire.ingest.archives import ReadOptions, open_archives
+from moodwire.ingest.files import ReadOptions, open_archives
 from moodwire.ingest.items import ITEM_SCHEMA, SourceError
 
 

@@ -7,7 +7,7 @@ from threading import Event
 
 import polars as pl
 
-from ...ingest.archives import ReadOptions, open_archives
+from ...ingest.files import ReadOptions, open_archives
 from ...model.bundle import Bundle
 from ...model.classifier import Classifier
 from ...model.language import UNDETERMINED, language_of

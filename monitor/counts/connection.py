@@ -1,0 +1,102 @@
+"""A checked connection to Redis, and the store's two kinds of failure: wait and retry, or stop."""
+
+import re
+from collections.abc import Generator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.exceptions import NoPermissionError
+from redis.retry import Retry
+
+from ...errors import MoodwireError
+
+FORMAT = 1
+PREFIX = "moodwire:"
+TIMEOUT_S = 10
+
+_DENIED = re.compile("ACL failure|user executing the script")
+
+
+class StoreUnavailable(MoodwireError):
+    """Redis is down, loading or full. A write may or may not have been applied."""
+
+
+class Connection:
+    def __init__(self, url: str, password: str | None = None) -> None:
+        try:
+            # No retries in the client: the callers know what is safe to send again.
+            self._client: Any = redis.Redis.from_url(
+                url,
+                password=password,
+                socket_timeout=TIMEOUT_S,
+                socket_connect_timeout=TIMEOUT_S,
+                retry=Retry(NoBackoff(), 0),
+                decode_responses=True,
+                protocol=2,
+            )
+            self._client.connection_pool.make_connection()  # Checks the options, without connecting.
+            parts = urlsplit(url)
+            self.address = parts.path if parts.scheme == "unix" else f"{parts.hostname}:{parts.port or 6379}"
+        except (ValueError, TypeError):  # Its text may quote a password.
+            raise MoodwireError(
+                "--redis must be redis://HOST:PORT, rediss://HOST:PORT or unix:///PATH; "
+                "give a password in MOODWIRE_REDIS_PASSWORD"
+            ) from None
+        self._scripts = {
+            script.name.removesuffix(".lua"): self._client.register_script(script.read_text("utf-8"))
+            for script in files("moodwire.monitor.counts").iterdir()
+            if script.name.endswith(".lua")
+        }
+
+    @contextmanager
+    def client(self) -> Generator[Any]:
+        try:
+            yield self._client
+        except redis.RedisError as error:
+            # Inside a script, a missing right comes back as a plain error.
+            if isinstance(error, redis.AuthenticationError | NoPermissionError) or _DENIED.search(str(error)):
+                raise MoodwireError(
+                    f"Redis at {self.address} refused the login or a command: check the user and its rights, "
+                    "and set MOODWIRE_REDIS_PASSWORD or MOODWIRE_REDIS_PASSWORD_FILE"
+                ) from None
+            if "WRONGTYPE" in str(error) or "user_script" in str(error):
+                raise self.damaged() from error
+            raise StoreUnavailable(f"Redis at {self.address}: {error}") from error
+
+    def run(self, script: str, *arguments: str | bytes | int, within: Any = None) -> Any:
+        """Runs one of the Lua files beside this one, or queues it `within` a pipeline."""
+        with self.client():
+            return self._scripts[script](args=[PREFIX, *arguments], client=within)
+
+    def check(self) -> None:
+        """Refuses a server that could not keep the counts right."""
+        with self.client() as client:
+            info = client.info()
+            found = client.hget(PREFIX + "meta", "format")
+        if int(str(info["redis_version"]).split(".")[0]) < 7:
+            raise MoodwireError(f"Redis at {self.address} is version {info['redis_version']}: use 7 or later")
+        if info.get("cluster_enabled"):
+            raise MoodwireError(f"Redis at {self.address} is a cluster: use a single server")
+        if info.get("maxmemory") and info["maxmemory_policy"] != "noeviction":
+            raise MoodwireError(
+                f"Redis at {self.address} may evict counts (maxmemory-policy {info['maxmemory_policy']}): "
+                "set maxmemory-policy noeviction"
+            )
+        self.check_format(found)
+
+    def check_format(self, found: str | None) -> None:
+        if found not in (None, str(FORMAT)):
+            raise MoodwireError(
+                f"the store at {self.address} has format {found} and this version reads {FORMAT}: "
+                "upgrade moodwire, or use another Redis database"
+            )
+
+    def damaged(self) -> MoodwireError:
+        return MoodwireError(
+            f"the store at {self.address} is damaged: restore a backup, or empty its database with "
+            "FLUSHDB and let the workers rebuild it from Kafka"
+        )

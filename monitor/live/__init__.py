@@ -1,1 +1,0 @@
-"""What `serve`, `watch` and `demo` show: the store, read at the moment of asking."""

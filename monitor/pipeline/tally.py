@@ -1,0 +1,71 @@
+"""What a batch adds up to: its books, its cells, and its example posts. Live counting and replay share it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import polars as pl
+
+from ...ingest.items import SOURCE_NAME
+from .schemas import CELL, IS_POST
+
+MAX_EXAMPLE_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class Example:
+    """A sampled post. Its fields are columns of `counted`."""
+
+    text: str
+    time_ms: int
+    source: str | None
+    author: str | None
+    url: str | None
+    lang: str
+    label: str
+    score: float | None
+
+
+EXAMPLE_COLUMNS = tuple(field.name for field in fields(Example))
+
+
+def books(items: pl.DataFrame) -> Counter[str]:
+    """`read` is `counted` plus each `dropped:REASON`. `undated` and `future` are among the counted."""
+    totals = items.select(
+        read=pl.len(),
+        counted=IS_POST.sum(),
+        undated=(IS_POST & pl.col("undated")).sum(),
+        future=(IS_POST & pl.col("future")).sum(),
+    )
+    drops = {f"dropped:{reason}": n for reason, n in items["dropped"].drop_nulls().value_counts().iter_rows()}
+    return +Counter(totals.row(0, named=True) | drops)
+
+
+def counted(items: pl.DataFrame, matches: pl.DataFrame) -> pl.DataFrame:
+    """The matches of the posts that still stand, each beside its post."""
+    return matches.hstack(items[matches["row"]]).filter(IS_POST)
+
+
+def bucket_start(width_s: int) -> pl.Expr:
+    return (pl.col("time_ms") // (width_s * 1000) * width_s).alias("start_s")
+
+
+def cells(posts: pl.DataFrame, width_s: int) -> pl.DataFrame:
+    return posts.group_by("topic", bucket_start(width_s), *CELL).agg(posts=pl.len().cast(pl.Int64))
+
+
+def regroup(cells: pl.DataFrame, start_s: pl.Expr) -> pl.DataFrame:
+    """The same posts in wider buckets."""
+    return cells.group_by("topic", start_s.alias("start_s"), *CELL).agg(pl.col("posts").sum())
+
+
+def sample(posts: pl.DataFrame, by: Sequence[str], size: int) -> pl.DataFrame:
+    """The `size` posts of lowest hash in each group, reposts aside.
+
+    That is a uniform sample which is the same in any order, and a sample of samples is the sample of all.
+    """
+    ranks = posts.select(*by, "hash", "repost").with_row_index("place").filter(~pl.col("repost"))
+    kept = ranks.group_by(by).agg(pl.col("place").bottom_k_by("hash", size)).explode("place")
+    return posts[kept["place"].drop_nulls()].with_columns(
+        SOURCE_NAME, pl.col("text").str.head(MAX_EXAMPLE_CHARACTERS)
+    )

@@ -1,0 +1,1 @@
+"""The long-running jobs, which join the pipeline to sources and stores."""

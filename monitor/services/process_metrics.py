@@ -1,0 +1,106 @@
+"""What one `worker` or `ingest` says about itself. The shared counts are `serve`'s to export."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
+from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from ...ingest.items import DROP_REASONS, Batch, Source
+from ...ingest.kafka.consumer import Fetched
+from ...ingest.live import is_live
+from ..pipeline.schemas import IS_POST
+
+AGE_BOUNDS_S = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600, 86_400, float("inf"))
+
+
+class _Ages(Collector):
+    """A histogram filled from arrays: the client's own takes one Python call for each post."""
+
+    def __init__(self) -> None:
+        self._state = (np.zeros(len(AGE_BOUNDS_S), np.int64), 0.0)
+
+    def observe(self, ages_s: pl.Series) -> None:
+        counts, total_s = self._state
+        more = np.bincount(np.searchsorted(AGE_BOUNDS_S, ages_s.to_numpy()), minlength=len(AGE_BOUNDS_S))
+        self._state = (counts + more, total_s + float(ages_s.sum()))
+
+    def collect(self) -> Iterator[Metric]:
+        counts, total_s = self._state
+        bounds = [*(str(float(bound)) for bound in AGE_BOUNDS_S[:-1]), "+Inf"]
+        yield HistogramMetricFamily(
+            "moodwire_worker_post_age_seconds",
+            "Time from a post's own date to its being counted.",
+            buckets=list(zip(bounds, counts.cumsum().tolist(), strict=True)),
+            sum_value=total_s,
+        )
+
+
+class WorkerMetrics:
+    def __init__(self, *, device: str, model: str, topics_are_broken: Callable[[], bool]) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        own: dict[str, Any] = {"namespace": "moodwire_worker", "registry": registry}
+        Info("runtime", "The device that the model really runs on.", **own).info(
+            {"device": device, "model": model}
+        )
+        Gauge("topics_file_broken", "1 while an edit of the topics is refused.", **own).set_function(
+            topics_are_broken
+        )
+        self.refusals = Counter("refused_batches", "Batches that the store refused as stale.", **own)
+        self._posts = Counter("posts", "Posts counted by this worker.", **own)
+        self._dead_letters = Counter("dead_letters", "Items sent to the dead-letter topic.", **own)
+        self._lag = Gauge("lag_records", "Kafka records waiting in this worker's partitions.", **own)
+        self._partitions = Gauge("partitions", "Partitions that this worker reads.", **own)
+        self._batch = Histogram("batch_seconds", "Time to score and store a batch.", **own)
+        drops = Counter("drops", "Items dropped by this worker.", ["reason"], **own)
+        self._drops = {reason: drops.labels(reason) for reason in DROP_REASONS}
+        self._ages = _Ages()
+        registry.register(self._ages)
+
+    def record(
+        self, fetched: Fetched, books: Mapping[str, int], *, dead_letters: int, batch_s: float
+    ) -> None:
+        self._lag.set(fetched.lag_records)
+        self._partitions.set(len(fetched.progress.moves))
+        if fetched.items.is_empty():
+            return
+        self._posts.inc(books["counted"])
+        self._dead_letters.inc(dead_letters)
+        self._batch.observe(batch_s)
+        for reason, counter in self._drops.items():
+            counter.inc(books[f"dropped:{reason}"])
+        dated_ms = pl.min_horizontal("created_at_ms", "arrived_at_ms").filter(IS_POST)
+        self._ages.observe(fetched.items.select((time.time() - dated_ms / 1000).clip(0)).to_series())
+
+
+def _label(source: Source) -> str:
+    """Pipes stand apart from files, because only a pipe's silence is a stall."""
+    if is_live(source):
+        return source.name
+    return "pipe" if source.key.startswith("pipe:") else "files"
+
+
+class SourceMetrics:
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.registry = CollectorRegistry()
+        own: dict[str, Any] = {
+            "namespace": "moodwire_source",
+            "labelnames": ["source"],
+            "registry": self.registry,
+        }
+        self._names = {source.key: _label(source) for source in sources}
+        self._items = Counter("items", "Items read and, if they are posts, acknowledged by Kafka.", **own)
+        self._last = Gauge("last_item_timestamp_seconds", "When the last item came, or reading began.", **own)
+        for name in self._names.values():
+            self._items.labels(name)
+            self._last.labels(name).set_to_current_time()
+
+    def record(self, batch: Batch) -> None:
+        if len(batch.items):
+            self._items.labels(self._names[batch.source_key]).inc(len(batch.items))
+            self._last.labels(self._names[batch.source_key]).set_to_current_time()

@@ -1,0 +1,81 @@
+"""One member of the consumer group: Kafka in, counts out, exactly once."""
+
+import logging
+import math
+import time
+from contextlib import closing
+from threading import Event
+
+from ...ingest.kafka.consumer import GroupReader, TopicChanged
+from ...ingest.kafka.dead_letters import DeadLetters
+from ...ingest.kafka.settings import KafkaSettings, KafkaUnavailable
+from ...ingest.outage import Outage
+from ..counts.connection import StoreUnavailable
+from ..counts.writer import StaleWrite
+from .batches import BatchCounter
+from .process_metrics import WorkerMetrics
+
+# A worker that has not been round its loop for this long is stuck on a server, even if no error says so yet.
+STUCK_AFTER_S = 10
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(
+        self,
+        kafka: KafkaSettings,
+        counting: BatchCounter,
+        metrics: WorkerMetrics,
+        *,
+        group: str,
+        dead_letter_topic: str,
+    ) -> None:
+        self._kafka, self._group, self._dead_letter_topic = kafka, group, dead_letter_topic
+        self._counting, self._metrics = counting, metrics
+        self._kafka_outage, self._store_outage = Outage("Kafka"), Outage("Redis")
+        self._stepped_at_s = -math.inf
+
+    def is_ready(self) -> bool:
+        is_waiting = self._kafka_outage.is_on or self._store_outage.is_on
+        return not is_waiting and time.monotonic() - self._stepped_at_s < STUCK_AFTER_S
+
+    def run(self, stop: Event) -> None:
+        """Counts until `stop` is set. After any failure it starts over from the stored positions."""
+        while not stop.is_set():
+            try:
+                self._counting.join()
+                self._store_outage.end()
+                with (
+                    GroupReader(self._kafka, self._group, self._counting.join) as reader,
+                    closing(DeadLetters(self._kafka, self._dead_letter_topic)) as dead_letters,
+                ):
+                    while not stop.is_set():
+                        self._step(reader, dead_letters)
+            except TopicChanged:
+                log.info("topic %s was changed or removed; joining again", self._kafka.topic)
+            except KafkaUnavailable as error:
+                self._kafka_outage.wait(error, stop)
+            except StoreUnavailable as error:
+                self._stepped_at_s = -math.inf
+                self._store_outage.wait(error, stop)
+
+    def _step(self, reader: GroupReader, dead_letters: DeadLetters) -> None:
+        """One batch. A crash at any line replays it; the store refuses positions that it has passed."""
+        fetched = reader.poll()
+        self._kafka_outage.end()
+        began_s = time.perf_counter()
+        letters = dead_letters.deliver(fetched.items)  # Waits for acks: the next line would bury these.
+        try:
+            books = self._counting.count(fetched.items, fetched.progress)
+        except StaleWrite:
+            self._metrics.refusals.inc()
+            reader.rewind()
+            return
+        reader.confirm(fetched)
+
+        self._stepped_at_s = time.monotonic()
+        self._metrics.record(fetched, books, dead_letters=letters, batch_s=time.perf_counter() - began_s)
+        for gap in fetched.progress.gaps:
+            missed = "an unknown number of" if gap.records is None else f"{gap.records:,}"
+            log.warning("%s: %s records can no longer be read (%s)", gap.key, missed, gap.reason)
