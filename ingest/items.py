@@ -1,7 +1,9 @@
 """What every reader yields: a frame with one row for each item read, in order, posts and drops alike."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
 from threading import Event
 from typing import Protocol
 
@@ -20,14 +22,42 @@ ITEM_SCHEMA = pl.Schema(
         "repost": pl.Boolean,  # Never null.
         "dropped": pl.String,  # Null for a post, else one of DROP_REASONS.
         "detail": pl.String,  # For a drop that someone may have to mend: what was wrong, and where.
-        "deletes": pl.Boolean,  # Never null. A `not_a_post` notice that withdraws the post of this id.
+        # Never null. A `not_a_post` notice that withdraws the posts with its `SOURCE_NAME` and id or,
+        # where it has no id, all the posts with its `SOURCE_NAME` and author: a deleted account.
+        "deletes": pl.Boolean,
+        "engagement": pl.Int64,  # Likes, reposts and replies together. Null where the source does not say.
+        "fields": pl.String,  # What the user asked to keep, as a JSON object of strings. See `kept_field`.
+        "file": pl.String,  # The file that the item was read from. Not sent on the wire.
+        "file_row": pl.Int64,  # Its row, line or entry there, from 1. A table's header is a row too.
     }
 )
 
 DROP_REASONS = ("not_a_post", "malformed", "empty", "too_large", "repost", "duplicate", "too_old")
 
+DEMO_SOURCE = "synthetic-demo"
+
 # The source as people know it, without the hash that makes an untrusted id unique.
 SOURCE_NAME = pl.col("source").str.replace(r"#[0-9a-f]{8}$", "")
+
+
+def kept_field(name: str) -> pl.Expr:
+    """The value of a kept field, named in any case. Null for a post that has none."""
+    key = pl.escape_regex(json.dumps(name, ensure_ascii=False))
+    quoted = pl.col("fields").str.extract(rf'[{{,](?i:{key}):("(?:[^"\\]|\\.)*")')
+    return quoted.str.json_decode(pl.String).alias(name)
+
+
+class SourceKind(Enum):
+    FILE = auto()  # Ends, and can be read again.
+    PIPE = auto()  # May never end, and cannot be read again.
+    LIVE = auto()  # Never ends: posts come as they are written.
+
+
+class SourceState(StrEnum):
+    CATCHING_UP = auto()
+    LIVE = auto()
+    DOWN = auto()
+    ENDED = auto()
 
 
 class SourceError(MoodwireError):
@@ -41,6 +71,9 @@ class Batch:
     items: pl.DataFrame
     source_key: str
     cursor: str | None
+    state: SourceState = SourceState.CATCHING_UP
+    read_until_ms: int | None = None  # All that a live source published before then has been read.
+    missed_ms: tuple[int, int] | None = None  # A span whose posts a live source can no longer give.
 
 
 class Source(Protocol):
@@ -54,9 +87,16 @@ class Source(Protocol):
         """What its cursor is saved under: the same for the same content or stream in every run."""
         ...
 
+    @property
+    def kind(self) -> SourceKind: ...
+
     def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
         """Read what follows `cursor`, until the source ends or `stop` is set."""
         ...
+
+
+def no_items() -> pl.DataFrame:
+    return ITEM_SCHEMA.to_frame()
 
 
 def without_reposts(items: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,8 @@
 """Posts as Kafka carries them: a record holds one JSON post, or many as JSON lines.
 
 A post has `text`, and optionally `id` (a string or an integer), `created_at` (ISO 8601 or a Unix time),
-`source`, `author`, `url` and `repost`. `{"deletes": true, "source": ..., "id": ...}` withdraws one.
+`source`, `author`, `url`, `repost`, `engagement` and `fields`. `{"deletes": true, "source": ..., "id": ...}`
+withdraws one, and with `author` in the place of `id`, all of an account's.
 """
 
 from collections.abc import Sequence
@@ -94,7 +95,8 @@ def encode(items: pl.DataFrame) -> pl.Series:
         member("text", pl.col("text")),
         member("id", pl.col("id")),
         member("created_at", created_at),
-        *(member(name, pl.col(name)) for name in ("source", "author", "url")),
+        *(member(name, pl.col(name)) for name in ("source", "author", "url", "engagement")),
+        '"fields":' + pl.col("fields"),
         *(pl.when(name).then(pl.lit(f'"{name}":true')) for name in ("repost", "deletes")),
     ]
     line = pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=",", ignore_nulls=True), pl.lit("}"))

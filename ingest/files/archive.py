@@ -12,7 +12,7 @@ from typing import IO
 import polars as pl
 import xxhash
 
-from ..items import Batch, SourceError, without_reposts
+from ..items import Batch, SourceError, SourceKind, without_reposts
 from .doubts import finished
 from .drafts import drafts
 from .identity import identified
@@ -72,6 +72,10 @@ class Archive:
     @property
     def key(self) -> str:
         return self._key
+
+    @property
+    def kind(self) -> SourceKind:
+        return SourceKind.PIPE if self.size_bytes is None else SourceKind.FILE
 
     @cached_property
     def _key(self) -> str:
@@ -168,11 +172,13 @@ class Archive:
             frames = finished((pl.concat(run) for run in runs), self._options)
             if X_TWEETS.fullmatch(Path(member.name).name) and (notes := member.neighbour(NOTES_FILE)):
                 frames = with_long_texts(frames, notes)
-            where = f"{member.name}, {place} ".encode(errors="replace").decode()
+            file = member.name.encode(errors="replace").decode()
+            where = f"{file}, {place} "
             detail = pl.concat_str(pl.lit(where), "place", pl.lit(": "), "detail")
             for frame in identified(
                 frames, is_table=isinstance(layout, Table), salt=self.key if is_pipe else ""
             ):
+                frame = frame.with_columns(file=pl.lit(file), file_row="place")
                 if frame["detail"].null_count() < len(frame):
                     frame = frame.with_columns(detail=detail)
                 yield (frame if self._options.reposts else without_reposts(frame)).drop("place")

@@ -32,6 +32,8 @@ def identified(frames: Iterator[pl.DataFrame], *, is_table: bool, salt: str) -> 
         .then(pl.lit(twitter.SOURCE))
         .when(is_bare)
         .then(SOURCE_NAME.fill_null("file") + "#" + content)
+        .when("deletes")
+        .then(source.fill_null("file"))
         .otherwise(source)
     )
     fingerprint, passed = None, 0

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from .posts import Item, Post, deletion
+from .posts import Item, Post, account_deletion, deletion
 
 SOURCE = "bluesky"
 _POSTS = "app.bsky.feed.post"
@@ -34,21 +34,33 @@ def _url(author: str, rkey: str) -> str:
     return f"https://bsky.app/profile/{author}/post/{rkey}"
 
 
+class _Account(Struct):
+    status: str | None = None
+
+    def changes(self, did: str) -> list[Item]:
+        """An account that is only deactivated or suspended may come back, with its posts."""
+        return [account_deletion(SOURCE, did)] if self.status in ("deleted", "takendown") else []
+
+
 class EventV1(Struct):
     did: str
     time_us: int
     commit: _Commit | None = None
+    account: _Account | None = None
 
     def items(self) -> list[Item]:
+        if self.account:
+            return self.account.changes(self.did)
         return self.commit.changes(self.did, self.time_us) if self.commit else []
 
 
 class PayloadV2(_Commit):
     did: str = ""
     time: str | None = None
+    account: _Account | None = None
 
     def items(self) -> list[Item]:
-        return self.changes(self.did, self.time)
+        return self.account.changes(self.did) if self.account else self.changes(self.did, self.time)
 
 
 class EventV2(Struct):

@@ -7,7 +7,7 @@ from typing import Any, cast
 import msgspec
 
 from .fields import YES, Fields, find_fields, missing_fields
-from .posts import Drop, Item, Post, deletion
+from .posts import Drop, Item, Post, account_deletion, deletion
 
 Record = dict[str, Any]
 
@@ -50,8 +50,10 @@ def flat_reader(keys: Sequence[str], fields: Fields) -> Callable[[Record], Item]
 
 
 def delete_notice(record: Record) -> Drop:
-    source = record.get("source")
-    return deletion(source if isinstance(source, str) else None, _id(record["id"]))
+    source = record["source"] if isinstance(record.get("source"), str) else None
+    if "id" in record:
+        return deletion(source, _id(record["id"]))
+    return account_deletion(source, msgspec.convert(record["author"], str))
 
 
 def rows_of_columns(record: Record) -> list[Record]:

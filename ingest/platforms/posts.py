@@ -1,7 +1,7 @@
 """What a format makes of a record, and the rules that turn a run of them into a frame of items."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import msgspec
 import polars as pl
@@ -16,7 +16,8 @@ UNREADABLE_TIME = "cannot read the time"
 
 # A draft is a frame of items as they were written: the time is still text, and no rule has been applied.
 DRAFT_SCHEMA = pl.Schema(
-    {name: kind for name, kind in ITEM_SCHEMA.items() if name != "created_at_ms"} | {"created_at": pl.String}
+    {name: kind for name, kind in ITEM_SCHEMA.items() if name not in ("created_at_ms", "file", "file_row")}
+    | {"created_at": pl.String}
 )
 
 
@@ -30,6 +31,8 @@ class Post(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     author: str | None = None
     url: str | None = None
     repost: bool | None = None
+    engagement: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] | None = None
+    fields: dict[str, str] | None = None
     lang: str | None = None  # Often wrong, so never used. Named only to keep such posts on the quick path.
 
     dropped: ClassVar[None] = None
@@ -43,12 +46,14 @@ class Drop(msgspec.Struct, frozen=True, gc=False):
     source: str | None = None
     id: str | int | None = None
     deletes: bool = False
+    author: str | None = None
 
     text: ClassVar[None] = None
     created_at: ClassVar[None] = None
-    author: ClassVar[None] = None
     url: ClassVar[None] = None
     repost: ClassVar[None] = None
+    engagement: ClassVar[None] = None
+    fields: ClassVar[None] = None
 
 
 Item = Post | Drop
@@ -57,6 +62,10 @@ NOT_A_POST = Drop("not_a_post")
 
 def deletion(source: str | None, post_id: str | int) -> Drop:
     return Drop("not_a_post", source=source, id=post_id, deletes=True)
+
+
+def account_deletion(source: str | None, author: str) -> Drop:
+    return Drop("not_a_post", source=source, deletes=True, author=author)
 
 
 def to_frame(items: Sequence[Item]) -> pl.DataFrame:
@@ -84,6 +93,8 @@ def to_draft(items: Sequence[Item]) -> pl.DataFrame:
             of_drops("dropped"),
             of_drops("detail"),
             of_drops("deletes"),
+            pl.Series("engagement", [item.engagement for item in items], dtype=pl.Int64),
+            _strings("fields", [msgspec.json.encode(i.fields).decode() if i.fields else None for i in items]),
             _strings("created_at", [item.created_at for item in items]),
         ]
     )
@@ -123,6 +134,8 @@ def _rules() -> list[pl.Expr]:
         pl.when(pl.col("id") != "").then("id"),
         (pl.col("repost") | text.str.contains(r"^RT @\w+:")).fill_null(False),
         (pl.col("deletes") & ~too_large.fill_null(False)).fill_null(False),
+        pl.lit(None, pl.String).alias("file"),
+        pl.lit(None, pl.Int64).alias("file_row"),
     ]
 
 

@@ -135,7 +135,7 @@ def _read(record: Record, fields: Fields, depth: int) -> list[Item]:
     for test, layout in shape.formats:
         if test(record):
             return msgspec.convert(record, layout).items()
-    if record.get("deletes") is True and "id" in record:
+    if record.get("deletes") is True and ("id" in record or "author" in record):
         return [delete_notice(record)]
     item = shape.read_flat(record)
     if item.dropped is None and not shape.may_wrap:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moodwire.ingest.items import DROP_REASONS, ITEM_SCHEMA
+from moodwire.ingest.items import DROP_REASONS, ITEM_SCHEMA, kept_field
 from moodwire.ingest.platforms import items_from_records
 from moodwire.ingest.wire import decode, encode
 
@@ -21,9 +21,13 @@ def test_a_post_keeps_every_field():
         "repost": True,
     }
     post |= {"source": "forum", "author": "ann", "url": "https://example.org/1"}
-    assert decode([json.dumps(post).encode()]).row(0) == (
+    post |= {"engagement": 7, "fields": {"Region": 'the "north"'}}
+    items = decode([json.dumps(post).encode()])
+    assert items.select(kept_field("region"), kept_field("north")).row(0) == ('the "north"', None)
+    assert decode([encode(items)[0].encode()]).equals(items)
+    assert items.row(0) == (
         *("hi", "1700000000000000001", 1717266600000, "forum", "ann", "https://example.org/1"),
-        *(True, None, None, False, 0, None),
+        *(True, None, None, False, 7, '{"Region":"the \\"north\\""}', None, None, 0, None),
     )
 
 
@@ -98,6 +102,13 @@ def test_delete_notices_travel_and_other_drops_do_not():
     items = items_from_records([{"delete": {"status": {"id_str": "7"}}}, {"limit": {}}, {"text": ""}])
     assert encode(items).to_list() == ['{"id":"7","source":"twitter","deletes":true}']
     assert decode([encode(items)[0].encode()]).drop("record", "raw").equals(items.head(1))
+
+
+def test_a_deleted_account_travels_as_a_notice_with_no_id():
+    account = {"did": "did:plc:a", "time_us": 1, "kind": "account", "account": {"status": "takendown"}}
+    items = items_from_records([account])
+    assert encode(items).to_list() == ['{"source":"bluesky","author":"did:plc:a","deletes":true}']
+    assert decode([encode(items)[0].encode()]).drop("record", "raw").equals(items)
 
 
 optional_text = st.none() | st.text(max_size=20)

@@ -26,6 +26,11 @@ def read_items(*paths, **options):
     return items
 
 
+def unplaced(items):
+    """The items, without where they were read."""
+    return items.drop("file", "file_row")
+
+
 def posts(items):
     return items.filter(pl.col("dropped").is_null())
 

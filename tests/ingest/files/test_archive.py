@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from moodwire.ingest.files import ReadOptions, open_archives, streams
 from moodwire.ingest.items import SOURCE_NAME, SourceError
-from support.reading import read_items, read_until_error, texts
+from support.reading import read_items, read_until_error, texts, unplaced
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -77,7 +77,7 @@ def test_a_packed_file_reads_as_the_plain_one_even_with_letters_split_across_rea
     (tmp_path / "plain").write_bytes(json_lines(300))
     (tmp_path / "packed").write_bytes(PACKERS[kind](json_lines(300)))
     assert len(read_items(tmp_path / "plain")) == 300
-    assert read_items(tmp_path / "packed").equals(read_items(tmp_path / "plain"))
+    assert unplaced(read_items(tmp_path / "packed")).equals(unplaced(read_items(tmp_path / "plain")))
 
 
 @pytest.mark.parametrize("kind", ["gz", "bz2", "xz", "zst", "tar.gz"])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from moodwire.ingest.files import ReadOptions, read_table, streams
 from moodwire.ingest.items import SourceError
-from support.reading import read_items, read_until_error, texts, utc_times
+from support.reading import read_items, read_until_error, texts, unplaced, utc_times
 
 CLEAN = (
     'id,created_at,text\n1,2024-03-14 18:30:00,"Good, ""really""\nyes"\n2,2024-03-04 09:05:00,Қате; тағы\n'
@@ -62,14 +62,14 @@ def test_a_table_as_people_save_it_reads_as_a_clean_one(form, saved):
     clean = read_items(saved(CLEAN))
     assert texts(clean) == ['Good, "really"\nyes', "Қате; тағы"]
     assert utc_times(clean) == ["2024-03-14 18:30:00", "2024-03-04 09:05:00"]
-    assert read_items(saved(AS_SAVED[form])).equals(clean)
+    assert unplaced(read_items(saved(AS_SAVED[form]))).equals(unplaced(clean))
 
 
 @pytest.mark.parametrize("write", ["write_parquet", "write_excel", "write_json", "write_ndjson"])
 def test_typed_tables_read_as_the_csv(write, saved):
     content = io.BytesIO()
     getattr(pl.read_csv(CLEAN.encode(), try_parse_dates=True), write)(content)
-    assert read_items(saved(content.getvalue())).equals(read_items(saved(CLEAN)))
+    assert unplaced(read_items(saved(content.getvalue()))).equals(unplaced(read_items(saved(CLEAN))))
     assert read_table(str(saved(content.getvalue())), ReadOptions())["id"].to_list() == ["1", "2"]
 
 

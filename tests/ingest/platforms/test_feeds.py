@@ -3,7 +3,7 @@ import pytest
 from moodwire.ingest.items import SourceError
 from moodwire.ingest.platforms import items_from_feed
 from moodwire.ingest.platforms.markup import html_to_text
-from support.reading import read_items, texts, utc_times
+from support.reading import read_items, texts, unplaced, utc_times
 
 RSS = """
 <?xml version="1.0" encoding="{encoding}"?>
@@ -32,7 +32,7 @@ def test_rss_is_read_in_the_encoding_that_it_declares(encoding, tmp_path):
     assert items.select("id", "url").row(0) == ("news.example/17", "https://news.example/a?b=1&c=2")
     assert items["id"][1] is not None
     (tmp_path / "feed").write_bytes(document)
-    assert read_items(tmp_path / "feed").equals(items)
+    assert unplaced(read_items(tmp_path / "feed")).equals(unplaced(items))
 
 
 def test_atom_gives_text_without_boilerplate_and_reddits_own_ids():
