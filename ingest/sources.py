@@ -61,9 +61,9 @@ def _open_live(spec: str) -> Source:
 
             return Mastodon(address, (secret(TOKEN_VARIABLE) or "").strip() or None, Timing())
         case "http" | "https":
-            from .live.feed import Feed
+            from .live.feed import PolledFeed
 
-            return Feed(spec, Timing())
+            return PolledFeed(spec, Timing())
         case _:
             raise SourceError("A Jetstream address is written bluesky:wss://HOST/PATH")
 

@@ -10,10 +10,8 @@ from xxhash import xxh3_64_hexdigest
 
 from ..items import Batch, SourceError
 from ..platforms import items_from_feed
-from .addresses import cursor_key, parse_address, shown
-from .fetch import Reply, fetch
-from .recent import Recent
-from .retry import Refused, Timing, reconnecting
+from .retry import Recent, Refused, Timing, reconnecting
+from .transport import Reply, cursor_key, fetch, parse_address, shown
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +24,7 @@ class _Memory(msgspec.Struct):
     seen: list[str] = []  # Fingerprints of items, the most recently listed last.
 
 
-class Feed:
+class PolledFeed:
     """Feeds have no positions, so the cursor lists the items that were passed on lately."""
 
     def __init__(self, url: str, timing: Timing) -> None:

@@ -12,11 +12,8 @@ import requests
 
 from ..items import Batch, SourceError
 from ..platforms import items_from_records
-from .addresses import cursor_key, parse_address, shown
-from .fetch import Reply, fetch
-from .frames import Silent, frame_runs, open_socket, parsed
-from .recent import Recent
-from .retry import Refused, Timing, reconnecting
+from .retry import Recent, Refused, Timing, reconnecting
+from .transport import Reply, Silent, cursor_key, fetch, frame_runs, open_socket, parse_address, parsed, shown
 
 PAGE_SIZE = 40  # The most that a server gives.
 REMEMBERED_POSTS = 100_000
@@ -49,7 +46,7 @@ class _Instance(msgspec.Struct):
 
 
 @dataclass
-class _Progress:
+class _Seen:
     newest_id: str | None
     # A post is known everywhere by its URI, but deleted by this server's own id for it.
     uris: Recent[str, str] = field(default_factory=lambda: Recent[str, str](REMEMBERED_POSTS))
@@ -84,22 +81,22 @@ class Mastodon:
             raise SourceError(f"{self.name}: a token is not sent unencrypted. Use https.")
 
     def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
-        progress = _Progress(cursor)
+        seen = _Seen(cursor)
         follow = self._stream if self._credentials else self._poll
 
         def attempt() -> Iterator[Batch | None]:
             with requests.Session() as session:
-                yield from follow(session, progress, stop)
+                yield from follow(session, seen, stop)
 
         return reconnecting(self.name, attempt, self._timing, stop)
 
-    def _poll(self, session: requests.Session, progress: _Progress, stop: Event) -> Iterator[Batch | None]:
+    def _poll(self, session: requests.Session, seen: _Seen, stop: Event) -> Iterator[Batch | None]:
         while not stop.is_set():
-            yield from self._catch_up(session, progress, stop)
+            yield from self._catch_up(session, seen, stop)
             yield None
             stop.wait(self._timing.timeline_poll_s)
 
-    def _stream(self, session: requests.Session, progress: _Progress, stop: Event) -> Iterator[Batch | None]:
+    def _stream(self, session: requests.Session, seen: _Seen, stop: Event) -> Iterator[Batch | None]:
         url, silence_s = self._streaming_url(session), self._timing.silence_s
         # A small server is often quiet. Connecting anew tells that from a dead line.
         with (
@@ -107,15 +104,15 @@ class Mastodon:
             open_socket(url, headers=self._credentials, fix=FIX, timeout_s=silence_s) as socket,
         ):
             # Connected first, so that no post falls between the timeline's end and the stream's start.
-            yield from self._catch_up(session, progress, stop)
+            yield from self._catch_up(session, seen, stop)
             yield None
             for frames in frame_runs(socket, silence_s=silence_s, stop=stop):
-                if records := [record for frame in frames for record in _records(frame, progress)]:
-                    yield Batch(items_from_records(records), self.key, progress.newest_id)
+                if records := [record for frame in frames for record in _records(frame, seen)]:
+                    yield Batch(items_from_records(records), self.key, seen.newest_id)
 
-    def _catch_up(self, session: requests.Session, progress: _Progress, stop: Event) -> Iterator[Batch]:
+    def _catch_up(self, session: requests.Session, seen: _Seen, stop: Event) -> Iterator[Batch]:
         """Page forward to the present. With no cursor, begin at the latest page."""
-        after = progress.newest_id and _rewound(progress.newest_id)
+        after = seen.newest_id and _rewound(seen.newest_id)
         while not stop.is_set():
             query = urlencode({"limit": PAGE_SIZE, **({"min_id": after} if after else {})})
             try:
@@ -123,9 +120,9 @@ class Mastodon:
                 page = msgspec.json.decode(reply.body, type=list[object])
             except msgspec.DecodeError:
                 raise Refused(f"the answer is not a timeline. {FIX}") from None
-            progress.newest_id = progress.newest_id or "0"  # Even an empty timeline sets the start.
-            if records := [record for record in reversed(page) if progress.is_new(record)]:
-                yield Batch(items_from_records(records), self.key, progress.newest_id)
+            seen.newest_id = seen.newest_id or "0"  # Even an empty timeline sets the start.
+            if records := [record for record in reversed(page) if seen.is_new(record)]:
+                yield Batch(items_from_records(records), self.key, seen.newest_id)
             ids = [after or "", *(str(status.id) for status in map(_status, page) if status)]
             if (reached := max(ids, key=_id_order)) == ids[0]:
                 return
@@ -150,7 +147,7 @@ class Mastodon:
         return fetch(session, url, headers=self._credentials, timeout_s=timeout_s, fix=FIX, accept=accept)
 
 
-def _records(frame: bytes, progress: _Progress) -> list[object]:
+def _records(frame: bytes, seen: _Seen) -> list[object]:
     """The frame as a record, or none if the timeline has already given its post."""
     record = parsed(frame)
     try:
@@ -159,8 +156,8 @@ def _records(frame: bytes, progress: _Progress) -> list[object]:
         return [record]
     if event.event == "update":
         status = parsed(event.payload)
-        return [status] if progress.is_new(status) else []
-    if event.event == "delete" and (uri := progress.uris.get(event.payload)):
+        return [status] if seen.is_new(status) else []
+    if event.event == "delete" and (uri := seen.uris.get(event.payload)):
         return [{"event": "delete", "payload": uri}]
     return [record]
 

@@ -1,8 +1,9 @@
-"""When to try a service again, and what to say about it meanwhile."""
+"""Trying a service again: when, what to say meanwhile, and how to know what it then repeats."""
 
 import logging
 import random
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,12 +11,12 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 from http.client import responses
 from threading import Event
+from typing import TypeVar
 
 from ..items import Batch, SourceError
 
 log = logging.getLogger(__name__)
 
-USER_AGENT = "moodwire (sentiment monitor)"
 LONGEST_ASKED_WAIT_S = 24 * 3600
 
 
@@ -98,3 +99,24 @@ def reconnecting(
             delay_s = timing.first_retry_s
         stop.wait(max(asked_s, 0) + delay_s * random.uniform(0.5, 1))
         delay_s = min(2 * delay_s, timing.longest_retry_s)
+
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Recent(OrderedDict[K, V]):
+    """Holds the `limit` keys that were remembered last."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__()
+        self._limit = limit
+
+    def remember(self, key: K, value: V) -> bool:
+        """Keep `key` as the newest, and tell whether it was unknown."""
+        unknown = key not in self
+        self[key] = value
+        self.move_to_end(key)
+        if len(self) > self._limit:
+            self.popitem(last=False)
+        return unknown

@@ -36,25 +36,21 @@ class FakeTime(Event):
 
     now_s = 0.0
 
-    def monotonic(self):
+    def __call__(self):
         return self.now_s
-
-    def time_ns(self):
-        return round(self.now_s * 1e9)
 
     def wait(self, timeout=None):
         self.now_s += timeout
 
 
 @pytest.fixture
-def clock(monkeypatch):
-    monkeypatch.setattr(pacing, "time", clock := FakeTime())
-    return clock
+def clock():
+    return FakeTime()
 
 
 def releases(archive, clock, *, speed=10):
     """Each post's position, and the second of its release."""
-    batches = paced(archive, speed=speed, retime=True).batches(None, clock)
+    batches = paced(archive, speed=speed, retime=True, clock=clock).batches(None, clock)
     return [
         (int(id_), ms / 1000) for batch in batches for id_, ms in batch.items["id", "created_at_ms"].rows()
     ]
@@ -108,21 +104,23 @@ def test_an_archive_with_no_times_goes_at_once_and_says_so(clock, caplog):
 def test_every_cursor_resumes_with_exactly_the_rest(clock, monkeypatch):
     monkeypatch.setattr(pacing, "SORTED_ROWS", 4)
     times_s = [30, 0, 20, 10, 70, 40, 60, 50, 90, 80]
-    source = paced(Archive(times_s), speed=1, retime=False)
+    source = paced(Archive(times_s), speed=1, retime=False, clock=clock)
     whole = list(source.batches(None, clock))
     assert len(whole) == 10
     for done, batch in enumerate(whole, 1):
         assert batch.source_key == source.key
         assert batch.items["created_at_ms"][0] == (START_S + times_s[ids([batch])[0]]) * 1000
         assert ids(source.batches(batch.cursor, clock)) == ids(whole[done:])
-        cut_otherwise = paced(Archive(times_s, batch_rows=7), speed=1, retime=False)
+        cut_otherwise = paced(Archive(times_s, batch_rows=7), speed=1, retime=False, clock=clock)
         assert set(ids(cut_otherwise.batches(batch.cursor, clock))) >= set(ids(whole[done:]))
 
 
 def test_what_precedes_a_cut_is_played_before_the_error(clock):
     played = []
     with pytest.raises(SourceError, match="cut off"):
-        played.extend(paced(Archive([0, 1, 2], cut_off=True), speed=1, retime=False).batches(None, clock))
+        played.extend(
+            paced(Archive([0, 1, 2], cut_off=True), speed=1, retime=False, clock=clock).batches(None, clock)
+        )
     assert ids(played) == [0, 1, 2]
 
 

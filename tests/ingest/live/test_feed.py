@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 
 from moodwire.ingest.items import SourceError
-from moodwire.ingest.live.feed import Feed
+from moodwire.ingest.live.feed import PolledFeed
 from support.following import QUICK, Following, eventually
 from support.website import Website
 
@@ -33,12 +33,12 @@ class NewsSite(Website):
 @pytest.mark.parametrize("guids", [True, False])
 def test_each_comment_is_passed_on_once_across_polls_and_restarts(guids, caplog):
     with NewsSite("один", "two", guids=guids) as site:
-        with Following(Feed(site.url, QUICK)) as first:
+        with Following(PolledFeed(site.url, QUICK)) as first:
             eventually(lambda: len(site.requests) >= 3)
             site.comments.append("three")
             first.wait_for("three")
         site.comments.append("four")
-        with Following(Feed(site.url, QUICK), first.cursor) as second:
+        with Following(PolledFeed(site.url, QUICK), first.cursor) as second:
             second.wait_for("four")
     assert first.texts == ["один", "two", "three"]
     assert second.texts == ["four"]
@@ -48,7 +48,7 @@ def test_each_comment_is_passed_on_once_across_polls_and_restarts(guids, caplog)
 
 
 def test_a_feed_that_moved_faster_than_the_polls_is_reported(caplog):
-    with NewsSite("a") as site, Following(Feed(site.url, QUICK)) as run:
+    with NewsSite("a") as site, Following(PolledFeed(site.url, QUICK)) as run:
         run.wait_for("a")
         site.comments += ["b", "c", "d", "e"]
         run.wait_for("e")
@@ -56,7 +56,7 @@ def test_a_feed_that_moved_faster_than_the_polls_is_reported(caplog):
 
 
 def test_a_feed_that_has_worked_outlasts_any_bad_answers(caplog):
-    with NewsSite("a") as site, Following(Feed(f"{site.url}/feed?key=hush", QUICK)) as run:
+    with NewsSite("a") as site, Following(PolledFeed(f"{site.url}/feed?key=hush", QUICK)) as run:
         run.wait_for("a")
         cut_short = (200, {"Content-Length": 99}, b"<rss>")
         site.scripted = [(503, {}, b""), (404, {}, b""), (200, {}, b"<html>Back soon</html>"), cut_short]
@@ -70,7 +70,7 @@ def test_a_feed_that_has_worked_outlasts_any_bad_answers(caplog):
 
 def test_a_server_that_is_not_up_is_waited_for_without_showing_secrets(caplog):
     with NewsSite() as site:
-        source = Feed(site.url.replace("//", "//me:hush@") + "/?key=hush", QUICK)
+        source = PolledFeed(site.url.replace("//", "//me:hush@") + "/?key=hush", QUICK)
     with Following(source):
         eventually(lambda: "is down: Connection refused" in caplog.text)
     assert "hush" not in caplog.text + source.name + source.key
@@ -86,4 +86,4 @@ def test_a_server_that_is_not_up_is_waited_for_without_showing_secrets(caplog):
 )
 def test_an_address_that_is_no_feed_is_an_error(headers, body, message):
     with Website(lambda *_: (200, headers, body)) as site, pytest.raises(SourceError, match=message):
-        next(Feed(site.url, QUICK).batches(None, Event()))
+        next(PolledFeed(site.url, QUICK).batches(None, Event()))

@@ -5,8 +5,7 @@ from threading import Event
 
 import pytest
 
-from moodwire.ingest.live.recent import Recent
-from moodwire.ingest.live.retry import Timing, Unavailable, http_failure, reconnecting
+from moodwire.ingest.live.retry import Recent, Timing, Unavailable, http_failure, reconnecting
 
 
 class CountedWaits(Event):

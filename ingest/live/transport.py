@@ -1,18 +1,27 @@
-"""A WebSocket read as short runs of frames."""
+"""Reaching a service: its address, an HTTP GET, and a WebSocket. An address can hold a secret."""
 
 import logging
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
 from threading import Event
+from urllib.parse import SplitResult, urlsplit
 
 import msgspec
+import requests
+import urllib3
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 from websockets.typing import Subprotocol
 
-from .retry import USER_AGENT, Unavailable, http_failure, network_failure
+from ..items import SourceError
+from . import KEY_PREFIX
+from .retry import Refused, Unavailable, http_failure, network_failure
 
+USER_AGENT = "moodwire (sentiment monitor)"
+MAX_BODY_BYTES = 16 * 2**20
 MAX_FRAME_BYTES = 2**20
 RUN_S = 0.05
 RUN_BYTES = 4 * 2**20
@@ -28,6 +37,73 @@ class Silent(Unavailable):
 
 class CursorTooOld(Unavailable):
     """Jetstream no longer holds the event that was asked for."""
+
+
+def parse_address(url: str, *, schemes: tuple[str, ...], example: str) -> SplitResult:
+    try:
+        address = urlsplit(url)
+        usable = address.scheme in schemes and address.hostname and address.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise SourceError(f"A source's address cannot be read. Write it like {example}")
+    return urlsplit(url)
+
+
+def shown(address: SplitResult) -> str:
+    """The address without its password and query."""
+    host = address.netloc.rpartition("@")[2]
+    return f"{address.scheme}://{host}{address.path}{'?…' if address.query else ''}"
+
+
+def cursor_key(kind: str, address: SplitResult) -> str:
+    return f"{KEY_PREFIX}{kind}:{sha256(address.geturl().encode()).hexdigest()[:16]}"
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+def fetch(
+    session: requests.Session,
+    url: str,
+    *,
+    headers: Mapping[str, str],
+    timeout_s: float,
+    fix: str,
+    accept: tuple[int, ...] = (200,),
+) -> Reply:
+    """Raise `Unavailable` for any status outside `accept`. A redirect to another host loses Authorization."""
+    deadline_s = time.monotonic() + timeout_s
+    try:
+        with session.get(
+            url,
+            headers={"User-Agent": USER_AGENT, **headers},
+            timeout=timeout_s,
+            stream=True,
+            hooks={"response": _skip_redirect_body},
+        ) as response:
+            if response.status_code not in accept:
+                raise http_failure(response.status_code, response.headers, fix=fix)
+            body = bytearray()
+            while chunk := response.raw.read1(2**16, decode_content=True):
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise Refused(f"the answer is over {MAX_BODY_BYTES >> 20} MiB. {fix}")
+                if time.monotonic() > deadline_s:
+                    raise TimeoutError
+            return Reply(response.status_code, response.headers, bytes(body))
+    except (OSError, urllib3.exceptions.HTTPError) as error:
+        raise network_failure(error) from None
+
+
+def _skip_redirect_body(response: requests.Response, **_: object) -> None:
+    """requests would read it whole, whatever its size."""
+    if response.is_redirect:
+        response.close()
 
 
 @contextmanager
