@@ -1,6 +1,5 @@
 """The HTTP server of `serve`, `watch` and `demo`."""
 
-import re
 import socket
 from collections.abc import Collection, Generator
 from contextlib import contextmanager
@@ -8,13 +7,14 @@ from importlib.metadata import version
 from threading import Event, Thread
 
 import uvicorn
-from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 
 from ...errors import MoodwireError
 from ..counts.connection import StoreUnavailable
 from ..read.reader import BadRange, Reader, UnknownTopic
+from .access import Access
 from .api import api_router
 from .metrics import scrape
 from .page import page_router
@@ -25,17 +25,9 @@ _STATUS: dict[type[Exception], int] = {
     StoreUnavailable: 503,
     MoodwireError: 503,
 }
-# An IP address, or a name with no dot: neither can be a stranger's.
-_LOCAL_HOST = re.compile(r"[0-9.]+|[^.]+|.*:.*")
 
 
-def make_app(view: Reader, host_names: Collection[str]) -> FastAPI:
-    def check_host(request: Request) -> None:
-        # Otherwise any web site could read the posts, by pointing a name of its own at this address.
-        name = request.url.hostname or ""
-        if not _LOCAL_HOST.fullmatch(name) and name not in map(str.lower, host_names):
-            raise HTTPException(400, "to be reached by this name, start moodwire with --host-name NAME")
-
+def make_app(view: Reader, access: Access) -> FastAPI:
     # FastAPI's own documentation pages would load scripts from the network.
     app = FastAPI(
         title="moodwire",
@@ -43,11 +35,12 @@ def make_app(view: Reader, host_names: Collection[str]) -> FastAPI:
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,
-        dependencies=[Depends(check_host)],
+        dependencies=[Depends(access.check_host)],
     )
     app.add_middleware(GZipMiddleware, minimum_size=20_000, compresslevel=1)
-    app.include_router(api_router(view))
-    app.include_router(page_router())
+    guarded = [Depends(access.check_reading)]
+    app.include_router(api_router(view), dependencies=guarded)
+    app.include_router(page_router(), dependencies=guarded)
 
     def refuse(_: Request, error: Exception) -> Response:
         return JSONResponse({"detail": str(error)}, _STATUS[type(error)])
@@ -55,7 +48,7 @@ def make_app(view: Reader, host_names: Collection[str]) -> FastAPI:
     for kind in _STATUS:
         app.add_exception_handler(kind, refuse)
 
-    @app.get("/metrics", include_in_schema=False)
+    @app.get("/metrics", include_in_schema=False, dependencies=guarded)
     def metrics() -> Response:
         return Response(scrape(view), media_type="text/plain; version=0.0.4")
 
@@ -88,11 +81,11 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def serving(view: Reader, listener: socket.socket, host_names: Collection[str]) -> Generator[str]:
+def serving(view: Reader, listener: socket.socket, access: Access | Collection[str]) -> Generator[str]:
     """Serves in the background, and gives the page's address."""
     host, port = listener.getsockname()[:2]
     name = f"[{host}]" if ":" in host else host
-    app = make_app(view, host_names)
+    app = make_app(view, access if isinstance(access, Access) else Access(access))
     server = uvicorn.Server(
         uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=2)
     )
