@@ -1,11 +1,11 @@
 -- Appends signatures to each topic's log for their hour. It is put in front of the scripts that write counts.
-local function add_voices(prefix, voices)
+local function add_voices(prefix, voices, packed)
   for _, hour in ipairs(voices.hours) do
     local start_s, due_s, logs = unpack(hour)
     local index = prefix .. 'voices:' .. start_s
     for _, log in ipairs(logs) do
-      local topic, signatures, replaced = unpack(log)
-      local key = index .. ':' .. topic
+      local topic, from, to, replaced = unpack(log)
+      local key, signatures = index .. ':' .. topic, string.sub(packed, from + 1, to)
       if replaced then -- A recount. What was appended since it began stays.
         signatures = signatures .. redis.call('GETRANGE', key, replaced, -1)
         redis.call('DEL', key)

@@ -9,6 +9,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -32,34 +33,32 @@ LUA = files("moodwire.monitor.counts").joinpath("voices.lua").read_text("utf-8")
 
 def appends(
     posts: pl.DataFrame, now_s: float, *, replacing: Mapping[tuple[int, str], int] | None = None
-) -> dict[str, Any]:
-    """What `add_voices` in voices.lua takes, for counted posts.
+) -> tuple[dict[str, Any], bytes]:
+    """What `add_voices` in voices.lua takes, for counted posts: which log gets which bytes, and the bytes.
 
     A recount gives the `log_sizes` that it began with, by hour and topic key: that much of each is replaced.
     """
-    posts = posts.select("topic", "time_ms", "label", "author", "fingerprint", "repost").filter(
-        ~pl.col("repost")
-    )
+    replacing = replacing or {}
+    posts = posts.select("topic", "time_ms", "label", "author", "fingerprint", "repost")
+    posts = posts.filter(~pl.col("repost"))
     groups = copies.topic_hours(posts)
     order = np.argsort(groups, kind="stable")
     firsts = np.flatnonzero(np.diff(groups[order], prepend=-1))
-    packed = copies.signatures(posts).take(order).tobytes()
-    edges = (np.append(firsts, len(order)) * SIGNATURE.itemsize).tolist()
     hours_s = (posts["time_ms"].gather(order[firsts]) // (HOUR_S * 1000) * HOUR_S).to_list()
-    keys = posts["topic"].gather(order[firsts]).to_list()
-    logs = dict.fromkeys(replacing or (), b"") | {
-        (hour_s, key): packed[start:end]
-        for hour_s, key, start, end in zip(hours_s, keys, edges, edges[1:], strict=False)
-    }
-    by_hour: dict[int, list[tuple[str, bytes, int | None]]] = defaultdict(list)
-    for (hour_s, key), log in logs.items():
-        by_hour[hour_s].append((key, log, replacing.get((hour_s, key)) if replacing else None))
-    return {
+    logs = zip(hours_s, posts["topic"].gather(order[firsts]).to_list(), strict=True)
+    edges = pairwise((np.append(firsts, len(order)) * SIGNATURE.itemsize).tolist())
+    by_hour: dict[int, list[tuple[str, int, int, int | None]]] = defaultdict(list)
+    for (hour_s, key), span in (
+        dict.fromkeys(replacing, (0, 0)) | dict(zip(logs, edges, strict=True))
+    ).items():
+        by_hour[hour_s].append((key, *span, replacing.get((hour_s, key))))
+    plan = {
         "hours": [(hour_s, _due_s(hour_s, now_s), some) for hour_s, some in by_hour.items()],
         "signature_bytes": SIGNATURE.itemsize,
         "most_bytes": copies.MOST_POSTS_AN_HOUR * SIGNATURE.itemsize,
         "token": secrets.token_hex(6),
     }
+    return plan, copies.signatures(posts).take(order).tobytes()
 
 
 def log_sizes(commands: Any, logs: Sequence[tuple[int, str]]) -> None:

@@ -143,9 +143,15 @@ class Logs:
         self.cache = voices.CopyCache(self.connection, ["a", "b"])
 
     def add(self, posts, **recount):
-        batch = msgspec.msgpack.encode(voices.appends(posts, HOUR_S, **recount))
+        plan, packed = voices.appends(posts, HOUR_S, **recount)
         with self.connection.client() as client:
-            client.eval(voices.LUA + "add_voices(ARGV[1], cmsgpack.unpack(ARGV[2]))", 0, PREFIX, batch)
+            client.eval(
+                voices.LUA + "add_voices(ARGV[1], cmsgpack.unpack(ARGV[2]), ARGV[3])",
+                0,
+                PREFIX,
+                msgspec.msgpack.encode(plan),
+                packed,
+            )
 
     def copies(self, width_s):
         return rows(
