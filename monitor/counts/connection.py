@@ -22,7 +22,7 @@ _DENIED = re.compile("ACL failure|user executing the script")
 
 
 class StoreUnavailable(MoodwireError):
-    """Redis is down, loading or full. A write may or may not have been applied."""
+    """Redis is down, loading, full or read-only. A write may or may not have been applied."""
 
 
 class Connection:
@@ -65,6 +65,8 @@ class Connection:
                 ) from None
             if "WRONGTYPE" in str(error) or "user_script" in str(error):
                 raise self.damaged() from error
+            # After a failover the old primary may stay up, read-only. A new socket finds the new one.
+            self._client.connection_pool.disconnect(inuse_connections=False)
             raise StoreUnavailable(f"Redis at {self.address}: {error}") from error
 
     def run(self, script: str, *arguments: str | bytes | int, within: Any = None) -> Any:
