@@ -11,9 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from .items import Batch, Source, SourceError
-from .live import is_live
-from .sources import Altered
+from .items import Batch, Source, SourceError, SourceKind, SourceState
+from .sources import Wrapper
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +33,21 @@ def paced(
     """
     if speed is not None and not speed > 0:
         raise SourceError("--speed must be above 0: 1 is the pace of life, and 60 plays an hour in a minute.")
-    if speed is not None and not is_live(source):
+    if speed is not None and source.kind is not SourceKind.LIVE:
         source = _Played(source, speed, clock)
-    if not retime:
-        return source
-    return Altered(
-        source, lambda items: items.with_columns(created_at_ms=pl.lit(int(clock() * 1000), pl.Int64))
-    )
+    return _Retimed(source, clock) if retime else source
+
+
+@dataclass(frozen=True)
+class _Retimed(Wrapper):
+    clock: Callable[[], float]
+
+    def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
+        for batch in self.source.batches(cursor, stop):
+            items = batch.items.with_columns(created_at_ms=pl.lit(int(self.clock() * 1000), pl.Int64))
+            # With every post dated now, there is no backlog to be behind on.
+            state = SourceState.LIVE if batch.state is SourceState.CATCHING_UP else batch.state
+            yield Batch(items, batch.source_key, batch.cursor, state)
 
 
 class _Cursor(msgspec.Struct, frozen=True):
@@ -52,14 +59,9 @@ class _Cursor(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class _Played:
-    source: Source
+class _Played(Wrapper):
     speed: float
     clock: Callable[[], float]
-
-    @property
-    def name(self) -> str:
-        return self.source.name
 
     @property
     def key(self) -> str:

@@ -4,7 +4,9 @@ from typing import Literal
 
 import msgspec
 
-GapReason = Literal["expired", "expired_before_start", "topic_recreated", "log_truncated"]
+from .items import SourceState
+
+GapReason = Literal["expired", "expired_before_start", "topic_recreated", "log_truncated", "source_expired"]
 
 
 class Move(msgspec.Struct, frozen=True):
@@ -14,6 +16,7 @@ class Move(msgspec.Struct, frozen=True):
     before: str | None
     after: str | None
     counted_until_ms: int | None = None  # All that arrived on this input before then has been read.
+    state: SourceState | None = None
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -23,6 +26,7 @@ class Gap(msgspec.Struct, frozen=True):
     reason: GapReason
     records: int | None  # None when it cannot be known.
     until_ms: int  # The input is complete again from then on.
+    since_ms: int | None = None  # None: from where the input had been counted to.
 
 
 class Progress(msgspec.Struct, frozen=True):

@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from queue import Empty, Full, Queue
@@ -13,8 +13,7 @@ import polars as pl
 
 from .environment import secret
 from .files import ReadOptions, open_archives
-from .items import Batch, Source, SourceError, without_reposts
-from .live import is_live
+from .items import Batch, Source, SourceError, SourceKind, SourceState, no_items, without_reposts
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +21,14 @@ TOKEN_VARIABLE = "MOODWIRE_MASTODON_TOKEN"
 WAITING_BATCHES = 2
 STOP_CHECK_S = 0.05
 PARTING_S = 0.5  # How long readers get to close their connections.
+# A pipe that has this many items waiting is being fed a backlog, until it gives fewer or falls quiet.
+PIPE_BACKLOG_ITEMS = 1000
+PIPE_QUIET_S = 1.0
 
 
 def open_sources(specs: Sequence[str], options: ReadOptions) -> list[Source]:
     """Check each spec, without connecting. A source that is named twice is read once."""
-    live = {source.key: source for spec in specs if _names_live(spec) for source in [_open_live(spec)]}
-    if sum(source.name.startswith("mastodon:") for source in live.values()) > 1 and secret(TOKEN_VARIABLE):
-        raise SourceError(
-            f"{TOKEN_VARIABLE} is for one server, but several are named. Run a process for each."
-        )
+    live = {source.key: source for source in _open_live(filter(_names_live, specs))}
     paths = [spec for spec in specs if not _names_live(spec)]
     return [
         *(open_archives(paths, options) if paths else []),
@@ -42,38 +40,46 @@ def _names_live(spec: str) -> bool:
     return bool(re.match(r"(?i:https?|wss?)://|demo$|(bluesky|mastodon)(:|$)", spec))
 
 
-def _open_live(spec: str) -> Source:
+def _open_live(specs: Iterable[str]) -> Iterator[Source]:
     """Each kind is imported here, so that reading files loads no network library."""
-    from .live.retry import Timing
+    token_server = None
+    for spec in specs:
+        from .live.retry import Timing
 
-    kind, _, address = spec.partition(":")
-    match kind.lower():
-        case "demo":
-            from .demo import Demo
+        kind, _, address = spec.partition(":")
+        match kind.lower():
+            case "demo":
+                from .demo import Demo
 
-            return Demo()
-        case "bluesky":
-            from .live.bluesky import Bluesky
+                yield Demo()
+            case "bluesky":
+                from .live.bluesky import Bluesky
 
-            return Bluesky(address or None, Timing())
-        case "mastodon":
-            from .live.mastodon import Mastodon
+                yield Bluesky(address or None, Timing())
+            case "mastodon":
+                from .live.mastodon import Mastodon
 
-            return Mastodon(address, (secret(TOKEN_VARIABLE) or "").strip() or None, Timing())
-        case "http" | "https":
-            from .live.feed import PolledFeed
+                token = (secret(TOKEN_VARIABLE) or "").strip() or None
+                source = Mastodon(address, token, Timing())
+                if token and token_server not in (None, source.server):
+                    raise SourceError(
+                        f"{TOKEN_VARIABLE} is for one server, but several are named. Run a process for each."
+                    )
+                token_server = source.server
+                yield source
+            case "http" | "https":
+                from .live.feed import PolledFeed
 
-            return PolledFeed(spec, Timing())
-        case _:
-            raise SourceError("A Jetstream address is written bluesky:wss://HOST/PATH")
+                yield PolledFeed(spec, Timing())
+            case _:
+                raise SourceError("A Jetstream address is written bluesky:wss://HOST/PATH")
 
 
 @dataclass(frozen=True)
-class Altered:
-    """A source with `change` made to the items of each batch."""
+class Wrapper:
+    """The base of a source that changes another one's batches."""
 
     source: Source
-    change: Callable[[pl.DataFrame], pl.DataFrame]
 
     @property
     def name(self) -> str:
@@ -83,6 +89,17 @@ class Altered:
     def key(self) -> str:
         return self.source.key
 
+    @property
+    def kind(self) -> SourceKind:
+        return self.source.kind
+
+
+@dataclass(frozen=True)
+class Altered(Wrapper):
+    """A source with `change` made to the items of each batch."""
+
+    change: Callable[[pl.DataFrame], pl.DataFrame]
+
     def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
         for batch in self.source.batches(cursor, stop):
             yield replace(batch, items=self.change(batch.items))
@@ -90,7 +107,7 @@ class Altered:
 
 @dataclass(frozen=True)
 class _Ended:
-    name: str
+    source: Source
     error: Exception | None
 
 
@@ -98,9 +115,10 @@ def read_all(sources: Sequence[Source], cursors: Mapping[str, str], stop: Event)
     """Merge the sources: live ones and pipes side by side, files in turn, each one's batches in order.
 
     `cursors` is by source key. A failed source stops no other; `SourceError` follows once all have ended.
+    A batch with no items only tells a source's state. Each source's last one is ENDED, or DOWN if it failed.
     """
-    files = [source for source in sources if not _may_never_end(source)]
-    lanes = [files, *([source] for source in sources if _may_never_end(source))]
+    files = [source for source in sources if source.kind is SourceKind.FILE]
+    lanes = [files, *([source] for source in sources if source.kind is not SourceKind.FILE)]
     arrivals: Queue[Batch | _Ended] = Queue(WAITING_BATCHES)
     halt = Event()  # Unlike `stop`, also set when the caller walks away.
     # Daemons, because nothing can interrupt a blocked read.
@@ -110,7 +128,7 @@ def read_all(sources: Sequence[Source], cursors: Mapping[str, str], stop: Event)
     for reader in readers:
         reader.start()
     try:
-        yield from _gather(arrivals, len(sources), stop)
+        yield from _gather(arrivals, sources, stop)
     finally:
         halt.set()
         deadline_s = time.monotonic() + PARTING_S
@@ -118,32 +136,57 @@ def read_all(sources: Sequence[Source], cursors: Mapping[str, str], stop: Event)
             reader.join(deadline_s - time.monotonic())
 
 
-def _may_never_end(source: Source) -> bool:
-    return is_live(source) or source.key.startswith("pipe:")
+class _Pipes:
+    """Tells whether a pipe is live, which its reader cannot say while it is blocked."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._keys = {source.key for source in sources if source.kind is SourceKind.PIPE}
+        self._behind_at_s = dict.fromkeys(self._keys, time.monotonic())
+
+    def with_state(self, batch: Batch) -> Batch:
+        self._behind_at_s.pop(batch.source_key, None)
+        if batch.source_key not in self._keys or batch.state is not SourceState.CATCHING_UP:
+            return batch
+        if len(batch.items) < PIPE_BACKLOG_ITEMS:
+            return replace(batch, state=SourceState.LIVE)
+        self._behind_at_s[batch.source_key] = time.monotonic()
+        return batch
+
+    def fallen_quiet(self) -> Iterator[Batch]:
+        for key, behind_at_s in list(self._behind_at_s.items()):
+            if time.monotonic() - behind_at_s > PIPE_QUIET_S:
+                del self._behind_at_s[key]
+                yield Batch(no_items(), key, None, SourceState.LIVE)
 
 
-def _gather(arrivals: Queue[Batch | _Ended], total: int, stop: Event) -> Iterator[Batch]:
-    ended, failed = 0, list[str]()
+def _gather(arrivals: Queue[Batch | _Ended], sources: Sequence[Source], stop: Event) -> Iterator[Batch]:
+    ended, total, failed = 0, len(sources), list[str]()
+    pipes = _Pipes(sources)
     while ended < total:
         if stop.is_set():
             return
+        yield from pipes.fallen_quiet() if arrivals.empty() else ()
         try:
             arrival = arrivals.get(timeout=STOP_CHECK_S)
         except Empty:
             continue
         if isinstance(arrival, Batch):
-            yield arrival
+            yield pipes.with_state(arrival)
             continue
         ended += 1
+        last_state = SourceState.ENDED if arrival.error is None else SourceState.DOWN
+        yield pipes.with_state(Batch(no_items(), arrival.source.key, None, last_state))
         if (error := arrival.error) is None:
             continue
         foreseen = isinstance(error, SourceError)
         if foreseen and total == 1:
             raise error
         log.error(
-            "%s", error if foreseen else f"{arrival.name} failed.", exc_info=None if foreseen else error
+            "%s",
+            error if foreseen else f"{arrival.source.name} failed.",
+            exc_info=None if foreseen else error,
         )
-        failed.append(arrival.name)
+        failed.append(arrival.source.name)
     if failed:
         names = ", ".join(failed[:3]) + (", ..." if failed[3:] else "")
         raise SourceError(f"{len(failed)} of {total} sources could not be read to the end: {names}")
@@ -167,5 +210,5 @@ def _read(
                     return
         except Exception as error:  # Even a fault of ours must not leave the caller waiting for ever.
             failure = error
-        if not deliver(_Ended(source.name, failure)):
+        if not deliver(_Ended(source, failure)):
             return

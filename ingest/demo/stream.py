@@ -10,11 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..items import ITEM_SCHEMA, Batch
-from ..live import KEY_PREFIX
+from ..items import DEMO_SOURCE, ITEM_SCHEMA, Batch, SourceKind, SourceState, no_items
 from .phrasebook import Phrasebook, Texts, load_phrasebook
 
-SOURCE = "synthetic-demo"
+SOURCE = DEMO_SOURCE
 MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
 DAY_MS = 24 * HOUR_MS
@@ -40,18 +39,19 @@ class Demo:
     seed: int = 0
     clock: Callable[[], float] = time.time
 
-    @property
-    def name(self) -> str:
-        return "demo"
+    name = "demo"
+    kind = SourceKind.LIVE
 
     @property
     def key(self) -> str:
-        return f"{KEY_PREFIX}demo:{self.seed}"
+        return f"live:demo:{self.seed}"
 
     def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
         now_ms = int(self.clock() * 1000)
         start_ms, reached_ms = map(int, cursor.split()) if cursor else (now_ms, now_ms - HISTORY_MS)
-        reached_ms = max(reached_ms, now_ms - LONGEST_FILL_MS)
+        if reached_ms < now_ms - LONGEST_FILL_MS:
+            yield Batch(no_items(), self.key, None, missed_ms=(reached_ms, now_ms - LONGEST_FILL_MS))
+            reached_ms = now_ms - LONGEST_FILL_MS
         phrasebook = load_phrasebook()
 
         @lru_cache(maxsize=1)
@@ -64,7 +64,8 @@ class Demo:
             items = posts_in(hour).filter(pl.col("created_at_ms").is_between(reached_ms, until_ms, "left"))
             reached_ms = until_ms
             if items.height:
-                yield Batch(items, self.key, f"{start_ms} {reached_ms}")
+                state = SourceState.LIVE if reached_ms >= now_ms else SourceState.CATCHING_UP
+                yield Batch(items, self.key, f"{start_ms} {reached_ms}", state, reached_ms)
             if reached_ms >= now_ms:
                 stop.wait(TICK_S)
 
@@ -102,5 +103,5 @@ def _posts(
         }
     )
     return posts.with_columns(
-        id=pl.format(f"{label}-{{}}", pl.int_range(pl.len())), source=pl.lit(SOURCE), deletes=False
+        id=pl.format(f"{label}-{{}}", pl.int_range(pl.len())), source=pl.lit(DEMO_SOURCE), deletes=False
     ).match_to_schema(ITEM_SCHEMA, missing_columns="insert")

@@ -35,7 +35,8 @@ class Relay:
             if cursors:
                 log.info("going on from where an earlier run stopped; --from-start sends everything again")
             for batch in read_all(sources, cursors, self._stop):
-                self._deliver(pack(batch.items))
+                if len(batch.items):
+                    self._deliver(pack(batch.items))
                 if batch.cursor is not None:
                     folder.save(batch.source_key, batch.cursor)
                 yield batch

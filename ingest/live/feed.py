@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from threading import Event
 
 import msgspec
+import polars as pl
 import requests
 from xxhash import xxh3_64_hexdigest
 
-from ..items import Batch, SourceError
+from ..items import Batch, SourceError, SourceKind, SourceState, no_items
 from ..platforms import items_from_feed
 from .retry import Recent, Refused, Timing, reconnecting
 from .transport import Reply, cursor_key, fetch, parse_address, shown
@@ -22,10 +23,13 @@ FIX = "Check that the address is that of an RSS or Atom feed."
 class _Memory(msgspec.Struct):
     conditions: dict[str, str] = {}  # Request headers that spare the server sending the same document.
     seen: list[str] = []  # Fingerprints of items, the most recently listed last.
+    read_at_ms: int | None = None
 
 
 class PolledFeed:
     """Feeds have no positions, so the cursor lists the items that were passed on lately."""
+
+    kind = SourceKind.LIVE
 
     def __init__(self, url: str, timing: Timing) -> None:
         address = parse_address(url, schemes=("http", "https"), example="https://HOST/comments/feed")
@@ -35,11 +39,12 @@ class PolledFeed:
 
     def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
         memory = msgspec.json.decode(cursor, type=_Memory) if cursor else _Memory()
-        return reconnecting(self.name, lambda: self._poll(memory, stop), self._timing, stop)
+        return reconnecting(self, lambda: self._poll(memory, stop), self._timing, stop)
 
-    def _poll(self, memory: _Memory, stop: Event) -> Iterator[Batch | None]:
+    def _poll(self, memory: _Memory, stop: Event) -> Iterator[Batch]:
         with requests.Session() as session:
             while not stop.is_set():
+                asked_at_ms = self._timing.now_ms()
                 reply = fetch(
                     session,
                     self._url,
@@ -48,10 +53,14 @@ class PolledFeed:
                     fix=FIX,
                     accept=(200, 304),
                 )
-                yield self._news(reply, memory) if reply.status == 200 else None
+                items, missed_ms = self._news(reply, memory) if reply.status == 200 else (no_items(), None)
+                memory.read_at_ms = asked_at_ms
+                cursor = msgspec.json.encode(memory).decode() if len(items) else None
+                yield Batch(items, self.key, cursor, SourceState.LIVE, asked_at_ms, missed_ms)
                 stop.wait(self._timing.feed_poll_s)
 
-    def _news(self, reply: Reply, memory: _Memory) -> Batch | None:
+    def _news(self, reply: Reply, memory: _Memory) -> tuple[pl.DataFrame, tuple[int, int] | None]:
+        """The items not seen before, and the span that may have slipped out of the feed unread."""
         try:
             items = items_from_feed(reply.body)
         except SourceError:
@@ -60,13 +69,15 @@ class PolledFeed:
         seen = Recent[str, None](items.height + REMEMBERED_ITEMS)
         seen.update(dict.fromkeys(memory.seen))
         new = [seen.remember(fingerprint, None) for fingerprint in prints]
+        missed_ms = None
         if memory.seen and len(new) > 1 and all(new):
             log.warning("%s changed completely between two requests: items may be missing.", self.name)
+            oldest_ms: int | None = items.select(pl.col("created_at_ms").min()).item()
+            if memory.read_at_ms and oldest_ms and oldest_ms > memory.read_at_ms:
+                missed_ms = (memory.read_at_ms, min(oldest_ms, self._timing.now_ms()))
         validators = {"If-None-Match": "ETag", "If-Modified-Since": "Last-Modified"}
         memory.conditions = {
             ask: reply.headers[got] for ask, got in validators.items() if got in reply.headers
         }
         memory.seen = list(seen)
-        if not any(new):
-            return None
-        return Batch(items.filter(new).sort("created_at_ms"), self.key, msgspec.json.encode(memory).decode())
+        return items.filter(pl.Series(new, dtype=pl.Boolean)).sort("created_at_ms"), missed_ms

@@ -13,7 +13,7 @@ from http.client import responses
 from threading import Event
 from typing import TypeVar
 
-from ..items import Batch, SourceError
+from ..items import Batch, Source, SourceError, SourceState, no_items
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,12 @@ class Timing:
     longest_retry_s: float = 60
     silence_s: float = 45  # A connection that sends nothing for this long is given up.
     timeline_poll_s: float = 15
+    page_every_s: float = 3.45  # Between two pages of a timeline, after a first burst.
     feed_poll_s: float = 60
+    clock: Callable[[], float] = time.time
+
+    def now_ms(self) -> int:
+        return int(self.clock() * 1000)
 
 
 class Unavailable(Exception):
@@ -74,26 +79,26 @@ def network_failure(error: BaseException) -> Unavailable:
 
 
 def reconnecting(
-    name: str, attempt: Callable[[], Iterator[Batch | None]], timing: Timing, stop: Event
+    source: Source, attempt: Callable[[], Iterator[Batch]], timing: Timing, stop: Event
 ) -> Iterator[Batch]:
-    """Run `attempt` again and again until `stop`. It yields None for a good answer with nothing new in it."""
+    """Run `attempt` again and again until `stop`. Each failure yields an empty batch that says so."""
     has_worked = down = False
     delay_s = timing.first_retry_s
     while not stop.is_set():
-        began_s, working_s, asked_s = time.monotonic(), 0.0, 0.0
+        began_s, working_s, asked_s = timing.clock(), 0.0, 0.0
         try:
             for batch in attempt():
                 if down:
-                    log.warning("%s is back.", name)
-                has_worked, down, working_s = True, False, time.monotonic() - began_s
-                if batch is not None:
-                    yield batch
+                    log.warning("%s is back.", source.name)
+                has_worked, down, working_s = True, False, timing.clock() - began_s
+                yield batch
         except Unavailable as failure:
             if isinstance(failure, Refused) and not has_worked:
-                raise SourceError(f"{name}: {failure}") from None
+                raise SourceError(f"{source.name}: {failure}") from None
             if not down and not stop.is_set():
-                log.warning("%s is down: %s. Retrying.", name, str(failure).rstrip("."))
+                log.warning("%s is down: %s. Retrying.", source.name, str(failure).rstrip("."))
             down, asked_s = True, failure.wait_s
+            yield Batch(no_items(), source.key, None, SourceState.DOWN)
         # A server that answers and hangs up at once must not reset the back-off.
         if not down or working_s > timing.longest_retry_s:
             delay_s = timing.first_retry_s

@@ -17,13 +17,13 @@ from websockets.sync.client import ClientConnection, connect
 from websockets.typing import Subprotocol
 
 from ..items import SourceError
-from . import KEY_PREFIX
 from .retry import Refused, Unavailable, http_failure, network_failure
 
 USER_AGENT = "moodwire (sentiment monitor)"
 MAX_BODY_BYTES = 16 * 2**20
 MAX_FRAME_BYTES = 2**20
-RUN_S = 0.05
+RUN_S = 0.05  # Frames are passed on together, at most this long after the first.
+QUIET_S = 1.0
 RUN_BYTES = 4 * 2**20
 
 # At debug level the library logs request headers, and so tokens.
@@ -57,7 +57,7 @@ def shown(address: SplitResult) -> str:
 
 
 def cursor_key(kind: str, address: SplitResult) -> str:
-    return f"{KEY_PREFIX}{kind}:{sha256(address.geturl().encode()).hexdigest()[:16]}"
+    return f"live:{kind}:{sha256(address.geturl().encode()).hexdigest()[:16]}"
 
 
 @dataclass(frozen=True)
@@ -140,8 +140,11 @@ def open_socket(
 
 
 def frame_runs(socket: ClientConnection, *, silence_s: float, stop: Event) -> Iterator[list[bytes]]:
-    """Yield what arrives, every `RUN_S`. Frames that came before a close are yielded before it is raised."""
-    heard_s = time.monotonic()
+    """Yield what arrives every `RUN_S`, and no frames after `QUIET_S` of silence.
+
+    Frames that came before a close are yielded before it is raised.
+    """
+    heard_s = yielded_s = time.monotonic()
     while not stop.is_set():
         frames: list[bytes] = []
         size, until_s = 0, time.monotonic() + RUN_S
@@ -154,9 +157,11 @@ def frame_runs(socket: ClientConnection, *, silence_s: float, stop: Event) -> It
         except ConnectionClosed:
             if not frames:
                 raise
-        if frames:
+        if frames or time.monotonic() - yielded_s > QUIET_S:
             yield frames
-            heard_s = time.monotonic()
+            yielded_s = time.monotonic()
+        if frames:
+            heard_s = yielded_s
         elif time.monotonic() - heard_s > silence_s:
             raise Silent(f"nothing came for {silence_s:g} s")
 

@@ -10,9 +10,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info
 from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ...ingest.items import DROP_REASONS, Batch, Source
+from ...ingest.items import DROP_REASONS, Batch, Source, SourceKind, SourceState
 from ...ingest.kafka.consumer import Fetched
-from ...ingest.live import is_live
 from ..pipeline.schemas import IS_POST
 
 AGE_BOUNDS_S = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600, 86_400, float("inf"))
@@ -80,9 +79,7 @@ class WorkerMetrics:
 
 def _label(source: Source) -> str:
     """Pipes stand apart from files, because only a pipe's silence is a stall."""
-    if is_live(source):
-        return source.name
-    return "pipe" if source.key.startswith("pipe:") else "files"
+    return {SourceKind.FILE: "files", SourceKind.PIPE: "pipe"}.get(source.kind, source.name)
 
 
 class SourceMetrics:
@@ -96,11 +93,14 @@ class SourceMetrics:
         self._names = {source.key: _label(source) for source in sources}
         self._items = Counter("items", "Items read and, if they are posts, acknowledged by Kafka.", **own)
         self._last = Gauge("last_item_timestamp_seconds", "When the last item came, or reading began.", **own)
+        self._down = Gauge("down", "1 while the source cannot be reached, or after it has failed.", **own)
         for name in self._names.values():
+            self._down.labels(name)
             self._items.labels(name)
             self._last.labels(name).set_to_current_time()
 
     def record(self, batch: Batch) -> None:
+        self._down.labels(self._names[batch.source_key]).set(batch.state is SourceState.DOWN)
         if len(batch.items):
             self._items.labels(self._names[batch.source_key]).inc(len(batch.items))
             self._last.labels(self._names[batch.source_key]).set_to_current_time()

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from moodwire.ingest import pacing
-from moodwire.ingest.items import ITEM_SCHEMA, Batch, SourceError
+from moodwire.ingest.items import ITEM_SCHEMA, Batch, SourceError, SourceKind
 from moodwire.ingest.pacing import paced
 
 START_S = 1_600_000_000
@@ -15,6 +15,7 @@ class Archive:
     """Posts whose ids are their positions, dated in seconds from START_S."""
 
     name = key = "archive"
+    kind = SourceKind.FILE
 
     def __init__(self, times_s, *, batch_rows=2, cut_off=False):
         self._rows = [
@@ -136,6 +137,7 @@ def test_retime_alone_keeps_order_and_cursors_and_dates_everything_now():
     began_ms = time.time_ns() // 10**6
     batches = list(paced(Archive([9, None, 0]), speed=None, retime=True).batches(None, Event()))
     assert (ids(batches), [batch.cursor for batch in batches]) == ([0, 1, 2], ["2", "3"])
+    assert {batch.state for batch in batches} == {"live"}
     assert all(
         began_ms <= ms <= time.time() * 1000 for batch in batches for ms in batch.items["created_at_ms"]
     )

@@ -9,7 +9,7 @@ from threading import Event, Timer
 import pytest
 
 from moodwire.ingest.files import ReadOptions
-from moodwire.ingest.items import ITEM_SCHEMA, Batch, SourceError
+from moodwire.ingest.items import ITEM_SCHEMA, Batch, SourceError, SourceKind
 from moodwire.ingest.pacing import paced
 from moodwire.ingest.sources import open_sources, read_all
 from support.following import Following, eventually
@@ -23,6 +23,7 @@ class Scripted:
 
     key: str
     script: object
+    kind: SourceKind = SourceKind.FILE
 
     @property
     def name(self):
@@ -49,16 +50,16 @@ def no_token(monkeypatch):
 def test_files_are_read_in_turn_each_from_its_cursor():
     files = [Scripted(key, lambda cursor: range(int(cursor or 0), 3)) for key in "ab"]
     read = [(batch.source_key, batch.cursor) for batch in read_all(files, {"b": "2"}, Event())]
-    assert read == [("a", "0"), ("a", "1"), ("a", "2"), ("b", "2")]
+    assert read == [("a", "0"), ("a", "1"), ("a", "2"), ("a", None), ("b", "2"), ("b", None)]
 
 
 def test_a_blocked_source_holds_up_neither_the_others_nor_a_stop():
     release, stop = Event(), Event()
-    blocked = Scripted("live:blocked", lambda _: [release.wait()])
+    blocked = Scripted("blocked", lambda _: [release.wait()], SourceKind.LIVE)
     batches = read_all(
-        [blocked, Scripted("live:b", lambda _: "b"), Scripted("file", lambda _: "f")], {}, stop
+        [blocked, Scripted("b", lambda _: "b", SourceKind.LIVE), Scripted("file", lambda _: "f")], {}, stop
     )
-    assert {batch.cursor for batch in islice(batches, 2)} == {"b", "f"}
+    assert {batch.cursor for batch in islice(batches, 4)} == {"b", "f", None}
     Timer(0.1, stop.set).start()
     assert list(batches) == []
     release.set()
@@ -84,14 +85,34 @@ def test_a_reader_waits_for_a_slow_caller_and_ends_with_it():
 def test_failures_are_logged_once_and_raised_after_the_others_end(caplog):
     sources = [
         Scripted("cut", failing(SourceError("cut is cut off"))),
-        Scripted("live:faulty", failing(KeyError("a fault"))),
+        Scripted("faulty", failing(KeyError("a fault")), SourceKind.LIVE),
         Scripted("whole", lambda _: "123"),
     ]
     read = []
     with pytest.raises(SourceError, match="2 of 3 sources"):
-        read.extend(batch.cursor for batch in read_all(sources, {}, Event()))
-    assert sorted(read) == ["1", "2", "3", "before", "before"]
-    assert sorted(caplog.messages) == ["cut is cut off", "live:faulty failed."]
+        read.extend(read_all(sources, {}, Event()))
+    assert {batch.source_key: batch.state for batch in read} == {
+        "cut": "down",
+        "faulty": "down",
+        "whole": "ended",
+    }
+    assert sorted(batch.cursor for batch in read if batch.cursor) == ["1", "2", "3", "before", "before"]
+    assert sorted(caplog.messages) == ["cut is cut off", "faulty failed."]
+
+
+def test_a_pipe_is_catching_up_until_its_backlog_is_read():
+    more = Event()
+
+    class Pipe(Scripted):
+        def batches(self, cursor, stop):
+            yield Batch(ITEM_SCHEMA.to_frame().clear(5000), self.key, None)
+            more.wait()
+            yield Batch(ITEM_SCHEMA.to_frame().clear(3), self.key, None)
+
+    states = (batch.state for batch in read_all([Pipe("pipe", None, SourceKind.PIPE)], {}, Event()))
+    assert list(islice(states, 2)) == ["catching_up", "live"]
+    more.set()
+    assert list(states) == ["live", "ended"]
 
 
 def test_a_lone_source_fails_with_its_own_message(caplog):
@@ -107,7 +128,7 @@ def test_a_file_and_a_stream_are_read_together(tmp_path):
         server.post("from the stream")
         sources = open_sources([server.spec, str(archive), server.spec], ReadOptions())
         batches = read_all([paced(source, speed=1, retime=True) for source in sources], {}, Event())
-        texts = {batch.items["text"].item() for batch in islice(batches, 2)}
+        texts = set(islice((text for batch in batches for text in batch.items["text"]), 2))
         batches.close()
     assert len(sources) == 2
     assert texts == {"from a file", "from the stream"}
@@ -127,6 +148,7 @@ def test_the_token_comes_from_a_file_and_serves_one_server(tmp_path, monkeypatch
         [source] = open_sources([f"mastodon:{server.url}"], ReadOptions())
         with Following(source):
             eventually(lambda: server.readers)
+    assert len(open_sources(["mastodon:a.example/tags/x", "mastodon:a.example/tags/y"], ReadOptions())) == 2
     with pytest.raises(SourceError, match="for one server"):
         open_sources(["mastodon:a.example", "mastodon:b.example"], ReadOptions())
     (tmp_path / "token").unlink()

@@ -2,13 +2,21 @@
 
 import threading
 import time
+from itertools import groupby
 
 import polars as pl
 
 from moodwire.ingest.items import ITEM_SCHEMA
 from moodwire.ingest.live.retry import Timing
 
-QUICK = Timing(first_retry_s=0.01, longest_retry_s=0.1, silence_s=20, timeline_poll_s=0.02, feed_poll_s=0.02)
+QUICK = Timing(
+    first_retry_s=0.01,
+    longest_retry_s=0.1,
+    silence_s=20,
+    timeline_poll_s=0.02,
+    page_every_s=0,
+    feed_poll_s=0.02,
+)
 
 
 def eventually(condition, timeout_s=20):
@@ -46,7 +54,12 @@ class Following:
 
     @property
     def cursor(self):
-        return self.batches[-1].cursor
+        return next(batch.cursor for batch in reversed(self.batches) if batch.cursor)
+
+    @property
+    def states(self):
+        """The states that it went through, without repeats."""
+        return [state for state, _ in groupby(batch.state for batch in list(self.batches))]
 
     def wait_for(self, text):
         eventually(lambda: text in self.texts)

@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qs, parse_qsl, urlsplit
 
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
@@ -29,7 +29,7 @@ class Jetstream:
         self.refusals = []  # (status, headers) for the next attempts.
         self.replay_from = None  # The number from which the next connection repeats, whatever its cursor.
         self.oldest = 1  # Events numbered below this have aged out.
-        self._events = []  # (time_us, frame). An event's number is its position, from 1.
+        self._events = []  # (time_us, kind, frame). An event's number is its position, from 1.
         self._readers = {}  # Connection to how many events it will be sent before a hang-up, or None.
         self._changed = threading.Condition()
         self._server = serve(self._send, "127.0.0.1", 0, process_request=self._admit, compression=None)
@@ -45,13 +45,21 @@ class Jetstream:
         self.hang_up()
         self._server.shutdown()
 
-    def post(self, text, *, at_s=None):
-        """Publish a post, and return its id."""
-        record = {"$type": POSTS, "text": text, "createdAt": datetime.now(UTC).isoformat()}
-        return self._commit("create", f"post{len(self._events) + 1}", at_s, record=record)
+    def post(self, text, *, at_s=None, written_s=None, did=DID):
+        """Publish a post, and return its id. `at_s` is when the server saw it."""
+        written = datetime.fromtimestamp(written_s or at_s or time.time(), UTC)
+        record = {"$type": POSTS, "text": text, "createdAt": written.isoformat()}
+        return self._commit("create", f"post{len(self._events) + 1}", at_s, did, record=record)
+
+    def close_account(self, status, did=DID):
+        self._publish("account", did, None, {"did": did, "active": False, "status": status})
+
+    def resync(self, did=DID):
+        """Version 2 follows this with all of the account's posts, as if they were new."""
+        self._publish("sync", did, None, {"did": did, "rev": "3rev"})
 
     def delete(self, post_id):
-        self._commit("delete", post_id.rpartition("/")[2], None)
+        self._commit("delete", post_id.rpartition("/")[2], None, DID)
 
     def send_raw(self, frame):
         """Send a frame to those connected now, outside the numbered stream."""
@@ -70,19 +78,23 @@ class Jetstream:
                 "nobody connected"
             )
 
-    def _commit(self, operation, rkey, at_s, **fields):
+    def _commit(self, operation, rkey, at_s, did, **fields):
         commit = {"rev": "3rev", "operation": operation, "collection": POSTS, "rkey": rkey, **fields}
+        self._publish("commit", did, at_s, commit)
+        return f"at://{did}/{POSTS}/{rkey}"
+
+    def _publish(self, kind, did, at_s, event):
         with self._changed:
             time_us = max(int((at_s or time.time()) * 1e6), self._events[-1][0] + 1 if self._events else 0)
             if self.version == 1:
-                frame = {"did": DID, "time_us": time_us, "kind": "commit", "commit": commit}
+                frame = {"did": did, "time_us": time_us, "kind": kind, kind: event}
             else:
                 seen = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=time_us)
-                when = seen.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-                frame = _message("commit", seq=len(self._events) + 1, did=DID, time=when, **commit)
-            self._events.append((time_us, json.dumps(frame)))
+                fields = {"time": seen.strftime("%Y-%m-%dT%H:%M:%S.%fZ")}
+                fields |= event if kind == "commit" else {kind: event}
+                frame = _message(kind, seq=len(self._events) + 1, did=did, **fields)
+            self._events.append((time_us, kind, json.dumps(frame)))
             self._changed.notify_all()
-        return f"at://{DID}/{POSTS}/{rkey}"
 
     def _admit(self, connection, request):
         query = dict(parse_qsl(urlsplit(request.path).query))
@@ -105,11 +117,12 @@ class Jetstream:
         if cursor is None:
             return 0 if self.from_start else len(self._events)
         if int(cursor) >= 10**15:
-            return sum(time_us < int(cursor) for time_us, _ in self._events)
+            return sum(time_us < int(cursor) for time_us, *_ in self._events)
         return min(int(cursor) - 1, len(self._events))
 
     def _send(self, connection):
         query = dict(parse_qsl(urlsplit(connection.request.path).query))
+        kinds = parse_qs(urlsplit(connection.request.path).query).get("kinds")
         with self._changed:
             sent = self._first_index(query.get("cursor"))
             self._readers[connection] = None
@@ -125,8 +138,10 @@ class Jetstream:
                     if not due and last is not None:
                         break
                     self._changed.wait(0 if due else 0.1)
-                for _, frame in due:
-                    if len(frame) <= int(query.get("maxMessageSizeBytes", len(frame))):
+                for _, kind, frame in due:
+                    if kind in (kinds or [kind]) and len(frame) <= int(
+                        query.get("maxMessageSizeBytes", len(frame))
+                    ):
                         connection.send(frame)
                 sent += len(due)
         with self._changed:

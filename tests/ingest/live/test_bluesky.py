@@ -60,6 +60,52 @@ def test_a_cursor_too_old_reports_the_gap_and_reads_what_is_left(server, caplog)
         second.wait_for("post 9")
     assert second.texts == kept
     assert caplog.text.count("no longer holds the posts from 2023-11-14") == 1
+    missed = [batch.missed_ms for batch in second.batches if batch.missed_ms]
+    assert missed == [(1_700_000_000_000, second.items["created_at_ms"][0])]
+
+
+def test_the_state_follows_the_stream(server):
+    server.post("long ago", at_s=(long_ago_s := int(time.time()) - 3600))
+    with Following(Bluesky(server.url, QUICK)) as run:
+        eventually(lambda: run.states == ["catching_up", "live"])
+        server.refusals = [(503, {})]
+        server.hang_up()
+        server.post("now")
+        run.wait_for("now")
+    assert run.batches[0].read_until_ms == long_ago_s * 1000
+    assert (run.states[2], run.states[-1]) == ("down", "live")
+
+
+def test_an_account_s_past_is_not_counted_as_new_after_a_resync():
+    now_s = time.time()
+    with Jetstream(from_start=True) as server, Following(Bluesky(server.url, QUICK)) as run:
+        server.resync()
+        for hours in range(1, 201):
+            server.post("old", written_s=now_s - hours * 3600)
+        server.post("a slow clock", written_s=now_s - 7200, did="did:plc:other")
+        server.post("new")
+        run.wait_for("new")
+    assert run.texts == ["a slow clock", "new"]
+    assert (run.items["dropped"] == "duplicate").sum() == 200
+
+
+def test_an_imported_past_is_not_counted_as_new(server):
+    server.post("imported", written_s=1_500_000_000)
+    server.post("new")
+    with Following(Bluesky(server.url, QUICK)) as run:
+        run.wait_for("new")
+    assert run.texts == ["new"]
+
+
+@pytest.mark.parametrize("status", ["deleted", "takendown"])
+def test_a_closed_account_withdraws_its_posts(server, status):
+    server.post("before")
+    server.close_account(status)
+    server.post("after", did="did:plc:other")
+    with Following(Bluesky(server.url, QUICK)) as run:
+        run.wait_for("after")
+    author = run.items["author"][0]
+    assert run.items.filter("deletes").select("source", "author", "id").rows() == [("bluesky", author, None)]
 
 
 def test_a_rebuilt_server_with_low_numbers_is_not_taken_for_an_overlap():

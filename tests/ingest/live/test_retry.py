@@ -5,6 +5,8 @@ from threading import Event
 
 import pytest
 
+from moodwire.ingest.demo import Demo
+from moodwire.ingest.items import Batch, SourceState, no_items
 from moodwire.ingest.live.retry import Recent, Timing, Unavailable, http_failure, reconnecting
 
 
@@ -24,11 +26,12 @@ class CountedWaits(Event):
 @pytest.mark.parametrize("answers_first", [False, True])
 def test_waits_double_with_jitter_up_to_a_minute(answers_first):
     def attempt():
-        yield from [None] * answers_first
+        yield from [Batch(no_items(), "demo", None, SourceState.LIVE)] * answers_first
         raise Unavailable("closed")
 
     stop = CountedWaits()
-    assert list(reconnecting("source", attempt, Timing(), stop)) == []
+    states = [batch.state for batch in reconnecting(Demo(), attempt, Timing(), stop)]
+    assert states == (["live"] * answers_first + ["down"]) * 9
     for wait_s, ceiling_s in zip(stop.waits_s, [1, 2, 4, 8, 16, 32, 60, 60, 60], strict=True):
         assert ceiling_s / 2 <= wait_s <= ceiling_s
     assert len(set(stop.waits_s)) == 9
