@@ -10,6 +10,7 @@ from ...model import Classifier
 from ...model.words import split_words
 from ..topics.config import Topic
 from ..topics.matcher import Matcher
+from .copies import fingerprints
 from .schemas import CLASS, IS_POST
 
 
@@ -45,9 +46,11 @@ class Pipeline:
         rows, topics = self._matcher.match(words, fields)
 
         is_first = np.diff(rows, prepend=-1) > 0
-        verdicts = self._classifier.score_words(words.take(rows[is_first])).select(
+        matched = words.take(rows[is_first])
+        verdicts = self._classifier.score_words(matched).select(
             pl.col("lang").cast(pl.Categorical), pl.col("label").cast(CLASS).fill_null("unscored"), "score"
         )
+        verdicts = verdicts.with_columns(fingerprints(matched))
         return pl.DataFrame(
             [posts["row"][rows], self._keys[topics], *verdicts[np.cumsum(is_first) - 1].iter_columns()]
         )
