@@ -1,0 +1,1 @@
+"""The kept posts and what people made of them, as Delta tables in a folder or on S3."""

@@ -1,0 +1,162 @@
+"""A history: the table of posts, its ledger, and the small tables beside it. See docs/history.md."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import polars as pl
+
+from ..topics.config import Topic
+from .annotations import CountedTopics, FoundShifts, Labels, TopicEdits
+from .deletions import Deletions
+from .table import DataFile, Table, Version
+
+POST_SCHEMA = pl.Schema(
+    {
+        "text": pl.String,
+        "id": pl.String,
+        "source": pl.String,
+        "author": pl.String,
+        "url": pl.String,
+        "repost": pl.Boolean,
+        "engagement": pl.Int64,
+        "fields": pl.String,
+        "created_at_ms": pl.Int64,
+        "arrived_at_ms": pl.Int64,
+        "time_ms": pl.Int64,
+        "undated": pl.Boolean,
+        "future": pl.Boolean,
+        "hash": pl.Int64,  # Delta has no unsigned integers, so these are the same bits read as signed.
+        "input": pl.String,
+        "offset": pl.Int64,
+        "kept_at_ms": pl.Int64,
+    }
+)
+
+# Where a post that the table holds was read once more. The live count may have met that copy first.
+_DUPLICATE_SCHEMA = pl.Schema(
+    {name: POST_SCHEMA[name] for name in ("hash", "input", "offset", "time_ms", "kept_at_ms")}
+)
+
+
+class MissingSpan(msgspec.Struct, frozen=True):
+    start_ms: int
+    end_ms: int
+    reason: str
+
+
+class Ledger(msgspec.Struct, frozen=True):
+    """What the table holds and lacks. It is committed together with the posts."""
+
+    positions: dict[str, str] = {}
+    read_until_ms: dict[str, int] = {}  # For each input: all that arrived before then is here.
+    gaps: tuple[MissingSpan, ...] = ()
+    expired_until_ms: int = 0  # Any post from before this time may have been removed.
+    thinned_until_ms: int = 0  # A post from before this time may have been, if it matched no topic.
+    thinned_kept_until_ms: int = 0  # The posts kept before this moment have been thinned.
+    purged_until_ms: int = 0  # The delete notices from before this moment have reached every file.
+
+    @classmethod
+    def of(cls, note: str) -> "Ledger":
+        return msgspec.json.decode(note or "{}", type=cls)
+
+    def amended(self, **changes: object) -> str:
+        return msgspec.json.encode(msgspec.structs.replace(self, **changes)).decode()
+
+    @property
+    def whole_since_ms(self) -> int:
+        return max(self.expired_until_ms, self.thinned_until_ms)
+
+    @property
+    def kept_until_ms(self) -> int | None:
+        return min(self.read_until_ms.values(), default=None)
+
+
+@dataclass(frozen=True)
+class HistoryStatus:
+    posts: int
+    bytes: int
+    files: int
+    first_ms: int | None  # The oldest and the newest post's time.
+    last_ms: int | None
+    kept_until_ms: int | None  # All that arrived before then has been kept.
+    whole_since_ms: int  # Posts from before then have been removed for their age or for room.
+    gaps: tuple[MissingSpan, ...]
+
+
+class History:
+    """Opening one writes nothing. Threads may share it."""
+
+    def __init__(self, location: str) -> None:
+        self.posts = Table(location, POST_SCHEMA)
+        self.location = location = self.posts.location
+        self.duplicates = Table(f"{location}/_duplicates", _DUPLICATE_SCHEMA)
+        self.deletions = Deletions(location)
+        self.labels = Labels(location, self.deletions)
+        self.topics = TopicEdits(location)
+        self.counted_topics = CountedTopics(location)
+        self.shifts = FoundShifts(location)
+        beside = (self.deletions, self.labels, self.topics, self.counted_topics, self.shifts)
+        self.tables = (self.posts, self.duplicates, *(each.table for each in beside))
+
+    def ledger(self) -> Ledger:
+        return Ledger.of(self.posts.latest().note)
+
+    def version(self) -> tuple[int, ...]:
+        """Changes whenever the answer to a search may."""
+        return tuple(table.latest().number for table in (self.posts, self.deletions.table, self.labels.table))
+
+    def rows(self, start_ms: int | None, end_ms: int | None) -> int:
+        """At least as many as the posts of a span, found without reading any."""
+        return sum(file.rows for file in overlapping(self.posts.latest(), start_ms, end_ms))
+
+    def unpurged_since_ms(self) -> int | None:
+        """When the oldest delete notice came whose post may still be in a file."""
+        purged_ms, notices = self.ledger().purged_until_ms, self.deletions.table.latest().files
+        times_ms = (max(file.first_kept_ms, purged_ms) for file in notices if file.last_kept_ms >= purged_ms)
+        return min(times_ms, default=None)
+
+    def status(self) -> HistoryStatus:
+        latest = self.posts.latest()
+        files, ledger = latest.files, Ledger.of(latest.note)
+        return HistoryStatus(
+            posts=sum(file.rows for file in files),
+            bytes=sum(file.bytes for file in files),
+            files=len(files),
+            first_ms=min((file.first_ms for file in files), default=None),
+            last_ms=max((file.last_ms for file in files), default=None),
+            kept_until_ms=ledger.kept_until_ms,
+            whole_since_ms=ledger.whole_since_ms,
+            gaps=ledger.gaps,
+        )
+
+    def whole(self, topic_key: str | None = None) -> list[tuple[int, int]]:
+        """The spans of post time from which no post, or none of a counted topic, is known to be missing."""
+        ledger = self.ledger()
+        start_ms = ledger.whole_since_ms
+        if topic_key in (listed := self.counted_topics.whole_since_ms()):
+            start_ms = max(listed[topic_key], ledger.expired_until_ms)
+        spans: list[tuple[int, int]] = []
+        until_ms = ledger.kept_until_ms or 0
+        for gap in sorted(ledger.gaps, key=lambda gap: gap.start_ms):
+            spans.append((start_ms, min(gap.start_ms, until_ms)))
+            start_ms = max(start_ms, gap.end_ms)
+        return [(start, end) for start, end in (*spans, (start_ms, until_ms)) if start < end]
+
+    def count_topics(self, topics: Sequence[Topic], *, now_ms: int) -> None:
+        """Says which topics are counted, so that their posts are kept longer."""
+        queries, listed = {topic.key: topic.query for topic in topics}, self.counted_topics.whole_since_ms()
+        changes = {key: queries.get(key) for key in queries.keys() ^ listed.keys()}
+        noted_ms = None
+        # Upkeep moves the ledger on before it reads the topics, so a second look catches one under way.
+        while changes and noted_ms != (since_ms := self.ledger().whole_since_ms):
+            self.counted_topics.put(changes, whole_since_ms=since_ms, now_ms=now_ms)
+            noted_ms = since_ms
+
+
+def overlapping(version: Version, start_ms: int | None, end_ms: int | None) -> list[DataFile]:
+    return [
+        file
+        for file in version.files
+        if (start_ms is None or file.last_ms >= start_ms) and (end_ms is None or file.first_ms < end_ms)
+    ]
