@@ -13,11 +13,10 @@ import polars as pl
 import xxhash
 
 from ..items import Batch, SourceError, SourceKind, without_reposts
-from .doubts import finished
-from .drafts import drafts
+from ..platforms.twitter import NOTES_FILE, with_long_texts
+from .checks import finished
 from .identity import identified
-from .layouts import layouts
-from .long_tweets import NOTES_FILE, with_long_texts
+from .layouts import drafts, layouts
 from .members import X_TWEETS, Member, file_member, unpack, with_posts
 from .options import ReadOptions
 from .streams import CHUNK_BYTES, Stopped, gather, pipe_chunks

@@ -1,6 +1,9 @@
 """Times as people and programs write them, to Unix milliseconds. Each value is read alone, with no guess."""
 
+import re
 from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
 from typing import Literal
 
 import polars as pl
@@ -104,8 +107,6 @@ def _unix(written: pl.Series, clock: Clock) -> pl.Series:
 
 def _spelled(written: pl.Series, clock: Clock) -> pl.Series:
     """Any date with any time of day. A batch has few different dates, so those are read one by one."""
-    from .dates import days_since_1970
-
     tidy = written.str.head(100).str.strip_chars().str.to_lowercase()
     tidy = tidy.str.replace(_COMPACT + "t?([0-9]{2})([0-9]{2})([0-9]{2})", "$1-$2-$3 $4:$5:$6")
     tidy = tidy.str.replace(_COMPACT + "([0-9]{2})([0-9]{2})$", "$1-$2-$3 $4:$5")
@@ -144,3 +145,66 @@ def _spelled(written: pl.Series, clock: Clock) -> pl.Series:
 def _from_zone(wall_ms: pl.Expr, clock: Clock) -> pl.Expr:
     wall = wall_ms.cast(pl.Datetime("ms"))
     return wall.dt.replace_time_zone(clock.timezone, ambiguous="earliest", non_existent="null").to_physical()
+
+
+_MONTHS = (
+    "jan|янв|қаңтар",
+    "feb|фев|ақпан",
+    "mar|мар|наурыз",
+    "apr|апр|сәуір",
+    "may|ма[йя]|мамыр",
+    "jun|июн|маусым",
+    "jul|июл|шілде",
+    "aug|авг|тамыз",
+    "sep|сен|қыркүйек",
+    "oct|окт|қазан",
+    "nov|ноя|қараша",
+    "dec|дек|желтоқсан",
+)
+_MONTH = re.compile("|".join(f"({names})" for names in _MONTHS))
+# A comment such as "(Central European Time)", weekdays, and the small words between the parts.
+_FILLER = re.compile(
+    r"\(.*\)|\[.*\]|(?<=\d)(?:st|nd|rd|th)\b|(?<![^\W\d])(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of|г|года|в|ж)\b"
+)
+_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+
+
+def days_since_1970(written: str, order: DateOrder | None) -> int | None:
+    """None unless the lower-case text names one day and nothing else."""
+    days = set(readings(written, order).values())
+    return (days.pop() - date(1970, 1, 1)).days if len(days) == 1 else None
+
+
+@lru_cache(maxsize=16_384)
+def readings(written: str, order: DateOrder | None) -> dict[DateOrder | None, date]:
+    """The day that the text names in each order that fits; under None if its spelling leaves no choice."""
+    written = _FILLER.sub(" ", written)
+    if compact := re.fullmatch(r"\s*([0-9]{4})([0-9]{2})([0-9]{2})\s*", written):
+        written = "-".join(compact.groups())
+    numbers: list[str] = re.findall(r"[0-9]+", written)
+    words: list[str] = re.findall(r"[^\W0-9]+|:", written)
+    candidates: dict[DateOrder | None, dict[str, str]] = {}
+    if len(words) == 1 and len(numbers) == 2 and (month := _MONTH.match(words[0])):
+        layout = "yd" if len(numbers[0]) == 4 else "dy"
+        candidates[None] = dict(zip(layout, numbers, strict=True), m=str(month.lastindex))
+    elif not words and len(numbers) == 3:
+        if len(numbers[0]) == 4:
+            candidates[None] = dict(zip("ymd", numbers, strict=True))
+        elif order is None and written.count(".") >= 2:  # No country writes the month first with dots.
+            candidates[None] = dict(zip("dmy", numbers, strict=True))
+        else:
+            orders = (order,) if order else _ORDERS if "-" in written else _ORDERS[:2]  # 24-03-04
+            candidates = {each: dict(zip(each, numbers, strict=True)) for each in orders}
+    return {each: day for each, parts in candidates.items() if (day := _date(parts))}
+
+
+def _date(parts: dict[str, str]) -> date | None:
+    if len(parts["y"]) not in (2, 4) or len(parts["m"]) > 2 or len(parts["d"]) > 2:
+        return None
+    year = int(parts["y"])
+    if len(parts["y"]) == 2:
+        year += 2000 if year < 70 else 1900
+    try:
+        return date(year, int(parts["m"]), int(parts["d"]))
+    except ValueError:
+        return None

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from ..items import SourceError
-from ..platforms.dates import readings
 from ..platforms.fields import FIELDS_PROBLEM
 from ..platforms.posts import UNREADABLE_TIME, finish
-from ..platforms.times import Clock, DateOrder
+from ..platforms.times import Clock, DateOrder, readings
 from .options import ReadOptions
 
 MAX_UNSETTLED_BYTES = 200 * 1024 * 1024
