@@ -92,7 +92,8 @@ def ingest(
 @kafka_options(default="localhost:9092")
 @redis_option
 @topic_options
-@option("--group", default="moodwire", help="The consumer group. One store, one group.")
+@option("--group", help="The consumer group. Default: the store's own.")
+@option("--replace-kafka-topic", metavar="NAME", default="", help="Take over a store that counts this topic.")
 @option("--dead-letter-topic", help="Where unreadable items go. Default: the topic's name + .dead-letters")
 @model_option
 @option(
@@ -111,7 +112,8 @@ def worker(
     redis: str,
     topics: tuple[str, ...],
     topics_file: Path | None,
-    group: str,
+    group: str | None,
+    replace_kafka_topic: str,
     dead_letter_topic: str | None,
     model: str | None,
     replace_model: str,
@@ -121,17 +123,22 @@ def worker(
     log_format: str,
 ) -> None:
     """Score posts from Kafka and count them in Redis. Run one a core, or one a GPU."""
+    dead_letter_topic = dead_letter_topic or f"{kafka.topic}.dead-letters"
+    if dead_letter_topic == kafka.topic:
+        raise click.UsageError("--dead-letter-topic must not be --kafka-topic: its items would be read again")
     log, stop = start_log(log_format), stop_on_signal()
     from ..model import Classifier
     from ..monitor.counts.writer import StoreWriter
     from ..monitor.services.batches import BatchCounter
+    from ..monitor.services.binding import Binder
     from ..monitor.services.health import serve_health
     from ..monitor.services.process_metrics import WorkerMetrics
     from ..monitor.services.worker import Worker
     from ..monitor.topics.config import TopicsConfig
 
     config, classifier = TopicsConfig(topics, topics_file), Classifier(model, device=device)
-    store = StoreWriter(connect(redis), classifier.model_id, replaces=replace_model)
+    connection = connect(redis)
+    store = StoreWriter(connection, classifier.model_id, replaces=replace_model)
     metrics = WorkerMetrics(
         device=classifier.device, model=classifier.model_id, topics_are_broken=lambda: config.is_broken
     )
@@ -140,8 +147,8 @@ def worker(
         # A forgotten option must not take every other worker's topics away.
         BatchCounter(store, classifier, config, defers=not (topics or topics_file)),
         metrics,
-        group=group,
-        dead_letter_topic=dead_letter_topic or f"{kafka.topic}.dead-letters",
+        binder=Binder(connection, kafka.topic, group, replaces=replace_kafka_topic),
+        dead_letter_topic=dead_letter_topic,
     )
     port = serve_health(metrics.registry, running.is_ready, host, metrics_port)
     log.info("model %s runs on %s; metrics on port %d", classifier.model_id, classifier.device, port)

@@ -16,9 +16,8 @@ class _JsonFormatter(logging.Formatter):
 
 def start_log(log_format: str = "text") -> logging.Logger:
     handler = logging.StreamHandler()
-    handler.setFormatter(
-        _JsonFormatter() if log_format == "json" else logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S")
-    )
+    text = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
+    handler.setFormatter(_JsonFormatter() if log_format == "json" else text)
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     # The client logs every failed attempt. What matters of that is said once, by us.
     logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)

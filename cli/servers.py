@@ -11,6 +11,8 @@ from .options import option
 if TYPE_CHECKING:
     from ..monitor.counts.connection import Connection
 
+_MECHANISMS = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"]
+
 redis_option = option(
     "--redis",
     metavar="URL",
@@ -34,16 +36,21 @@ def kafka_options(default: str | None) -> Callable[[Callable[..., Any]], Callabl
         @option("--kafka-topic", default="posts", help="The topic of posts.")
         @option("--kafka-tls", is_flag=True, help="Connect with TLS.")
         @option("--kafka-ca-file", metavar="PEM", help="Connect with TLS, trusting this authority.")
+        @option("--kafka-cert-file", metavar="PEM", help="Connect with TLS, and log in by this certificate.")
+        @option("--kafka-key-file", metavar="PEM", help="The certificate's key, if it is not in that file.")
         @option(
             "--kafka-sasl",
-            type=click.Choice(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], case_sensitive=False),
+            type=click.Choice(_MECHANISMS, case_sensitive=False),
             help="Log in. The password goes in MOODWIRE_KAFKA_PASSWORD or MOODWIRE_KAFKA_PASSWORD_FILE.",
         )
-        @option("--kafka-username", help="Who logs in.")
+        @option("--kafka-username", help="Who logs in: a user, or an OAuth client's id.")
+        @option("--kafka-oauth-url", metavar="URL", help="Where OAUTHBEARER's tokens are asked for.")
+        @option("--kafka-oauth-scope", metavar="SCOPE", help="The scope to ask for.")
+        @option("--kafka-oauth-extension", metavar="NAME=VALUE", multiple=True, help="Sent with the token.")
         @wraps(command)
         def with_settings(kafka: str | None, **arguments: Any) -> Any:
-            names = ("topic", "tls", "ca_file", "sasl", "username")
-            given = {name: arguments.pop(f"kafka_{name}") for name in names}
+            names = [name for name in arguments if name.startswith("kafka_")]
+            given = {name.removeprefix("kafka_"): arguments.pop(name) for name in names}
             if not kafka:
                 return command(kafka=None, **arguments)
             from ..ingest.environment import secret

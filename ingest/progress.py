@@ -6,7 +6,9 @@ import msgspec
 
 from .items import SourceState
 
-GapReason = Literal["expired", "expired_before_start", "topic_recreated", "log_truncated", "source_expired"]
+GapReason = Literal[
+    "expired", "expired_before_start", "topic_recreated", "log_truncated", "source_expired", "not_kept"
+]
 
 
 class Move(msgspec.Struct, frozen=True):

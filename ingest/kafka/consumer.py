@@ -1,23 +1,27 @@
 """Reads a topic as one of a consumer group, from positions that are kept outside Kafka."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import polars as pl
 from kafka import ConsumerRebalanceListener, KafkaConsumer, errors
+from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
-from .. import wire
 from ..clock import now_ms
+from ..items import SourceState
 from ..progress import Gap, GapReason, Move, Progress
+from .records import PartitionPieces, Piece, believed_ms, items_of
 from .settings import REQUEST_TIMEOUT_MS, KafkaSettings, KafkaUnavailable
 from .topic import TopicProbe
 
-# Reached only under a backlog. A batch has a fixed cost of about 20 ms.
+# Reached only under a backlog. A batch has a fixed cost of about 20 ms, and the bytes bound its memory.
 BATCH_ITEMS = 40_000
+BATCH_BYTES = 16 << 20
 FETCH_BYTES = 4 << 20
 POLL_MS = 500
 COMMIT_EVERY_S = 2.0
@@ -29,56 +33,78 @@ class TopicChanged(Exception):
 
 @dataclass(frozen=True)
 class Fetched:
-    """The items of `wire.decode`, with each one's `partition`, `offset` and `arrived_at_ms`."""
+    """The items of `records.items_of`, and how far they take each partition."""
 
     items: pl.DataFrame
     progress: Progress
     lag_records: int
 
 
-def open_consumer(settings: KafkaSettings, **config: Any) -> Any:
-    config["auto_offset_reset"] = "none"  # An offset that is out of range is an error, never skipped.
-    with settings.failures():
-        return KafkaConsumer(
-            **settings.client_config(),
-            **config,
-            enable_auto_commit=False,
-            isolation_level="read_committed",
-            fetch_max_bytes=FETCH_BYTES,
-            max_partition_fetch_bytes=FETCH_BYTES,
-            # In a session the broker leaves out idle partitions, and their ends would stay unknown.
-            enable_incremental_fetch_sessions=False,
-            metrics_enabled=False,
-        )
+class PieceConsumer(KafkaConsumer):
+    """A consumer of committed records that never holds much more than one batch of them unpacked."""
 
+    def __init__(self, settings: KafkaSettings, **config: Any) -> None:
+        with settings.failures():
+            super().__init__(
+                **settings.client_config(),
+                **config,
+                auto_offset_reset="none",  # An offset that is out of range is an error, never skipped.
+                enable_auto_commit=False,
+                isolation_level="read_committed",
+                fetch_max_bytes=FETCH_BYTES,
+                max_partition_fetch_bytes=FETCH_BYTES,
+                # In a session the broker leaves out idle partitions, and their ends would stay unknown.
+                enable_incremental_fetch_sessions=False,
+                metrics_enabled=False,
+            )
+        self.answered_at_ms: dict[int, int] = {}  # By partition: when its leader last answered a fetch.
+        fetcher: Any = self._fetcher
+        fetcher.PartitionRecords = self._on_fetch
 
-def decode_records(records: Sequence[Any]) -> pl.DataFrame:
-    places = pl.DataFrame(
-        {
-            "partition": [record.partition for record in records],
-            "offset": [record.offset for record in records],
-            "arrived_at_ms": [record.timestamp for record in records],
-        },
-        schema=dict.fromkeys(["partition", "offset", "arrived_at_ms"], pl.Int64),
-    ).with_columns(pl.col("arrived_at_ms").replace(-1, now_ms()))  # A record may have no timestamp.
-    items = wire.decode([record.value for record in records])
-    return items.hstack(places[items["record"]])
+    def _on_fetch(self, offset: int, partition: Any, batches: Any, **settings: Any) -> PartitionPieces:
+        self.answered_at_ms[partition.partition] = now_ms()
+        return PartitionPieces(offset, partition, batches, **settings)
+
+    def pieces(self) -> list[Piece]:
+        """Waits up to `POLL_MS` for records, and takes those that have come, up to a batch."""
+        pieces: list[Piece] = []
+        lines = size_bytes = 0
+        while lines < BATCH_ITEMS and size_bytes < BATCH_BYTES:
+            polled: dict[Any, list[Any]] = self.poll(0 if pieces else POLL_MS, max_records=1)
+            if not polled:
+                break
+            for record in chain.from_iterable(polled.values()):
+                (piece,) = record.value
+                pieces.append(piece)
+                lines, size_bytes = lines + piece.lines, size_bytes + piece.size_bytes
+        return pieces
 
 
 class GroupReader(ConsumerRebalanceListener):
     """A position is `TOPIC_ID:OFFSET`. Close it with `with`."""
 
     def __init__(
-        self, settings: KafkaSettings, group: str, positions: Callable[[], Mapping[str, str]]
+        self,
+        settings: KafkaSettings,
+        group: str,
+        positions: Callable[[], Mapping[str, str]],
+        *,
+        owner: str = "",
     ) -> None:
-        self._settings, self._read_positions = settings, positions
+        """`owner` names where the positions are kept. Readers with different owners cannot share a group."""
+        self._settings, self._group, self._read_positions = settings, group, positions
+        # The broker admits to a group only those that know its assignor by name.
+        assignor = type("Assignor", (RangePartitionAssignor,), {"name": f"range-{owner}"})
         with ExitStack() as opened:
             self._probe = TopicProbe(settings)
             opened.callback(self._probe.close)
-            if not (identity := self._probe.identity()):
-                raise KafkaUnavailable(f"Kafka has no topic {settings.topic} yet")
-            self._consumer = open_consumer(
-                settings, group_id=group, session_timeout_ms=10_000, heartbeat_interval_ms=1000
+            identity = self._probe.existing()
+            self._consumer: Any = PieceConsumer(
+                settings,
+                group_id=group,
+                partition_assignment_strategy=[assignor],
+                session_timeout_ms=10_000,
+                heartbeat_interval_ms=1000,
             )
             opened.callback(self._consumer.close, autocommit=False, timeout_ms=2000)
             self._consumer.subscribe([settings.topic], listener=self)
@@ -86,7 +112,6 @@ class GroupReader(ConsumerRebalanceListener):
         self._identity = identity
         self._stored: dict[Any, str | None] | None = None  # None until the partitions have been sought.
         self._gaps: list[Gap] = []
-        self._max_records = 20  # A record may hold one post or hundreds, so this adapts.
         self._committed_at_s = 0.0
         self._polled_at_ms = now_ms()
 
@@ -117,33 +142,41 @@ class GroupReader(ConsumerRebalanceListener):
             # This poll may return what was fetched during the last, so it vouches for no later moment.
             fetched_at_ms, self._polled_at_ms = self._polled_at_ms, now_ms()
             try:
-                polled: dict[Any, list[Any]] = self._consumer.poll(POLL_MS, self._max_records)
+                pieces = self._consumer.pieces()
             except errors.OffsetOutOfRangeError:
-                polled = {}
+                pieces = []
                 self.rewind()
+            except errors.InconsistentGroupProtocolError:
+                raise KafkaUnavailable(
+                    f"the consumer group {self._group} is in use for another store, and each would get only "
+                    "part of the posts: choose another --group"
+                ) from None
             # Asked after the fetch, so that these records cannot be from a newer topic of the same name.
-            identity = self._probe.identity()
-            if identity is None or identity != self._identity:
+            if self._probe.identity() != self._identity:
                 raise TopicChanged
             held = self._stored or {}
             offsets = {
                 partition: self._consumer.position(partition, REQUEST_TIMEOUT_MS) for partition in held
             }
 
-        records = [record for partition in held for record in polled.get(partition, ())]
-        items = decode_records(records)
-        if records:
-            self._max_records = max(1, BATCH_ITEMS * len(records) // max(len(items), len(records)))
+        items = items_of(pieces if held else [], now_ms())
+        # The median, so that a few wrong timestamps cannot move a partition's progress.
+        middles = items.group_by("partition").agg(
+            pl.col("timestamp_ms").quantile(0.5, "lower").cast(pl.Int64)
+        )
+        middles_ms: dict[int, int | None] = dict(middles.iter_rows())
         moves: list[Move] = []
         lag_records = 0
         for partition, offset in offsets.items():
-            end = self._consumer.highwater(partition)
+            number, end = partition.partition, self._consumer.highwater(partition)
             lag_records += max((end or 0) - offset, 0)
-            until_ms = min(polled[partition][-1].timestamp, fetched_at_ms) if partition in polled else None
-            if end is not None and offset >= end and partition.partition not in identity.leaderless:
-                until_ms = fetched_at_ms
+            if end is not None and offset >= end:
+                state, until_ms = SourceState.LIVE, self._consumer.answered_at_ms.get(number)
+            else:
+                state, until_ms = SourceState.CATCHING_UP, middles_ms.get(number)
             after = f"{self._identity.id}:{offset}"
-            moves.append(Move(self._key(partition.partition), held[partition], after, until_ms))
+            until_ms = until_ms and min(until_ms, fetched_at_ms)
+            moves.append(Move(self._key(number), held[partition], after, until_ms, state))
         inputs = tuple(map(self._key, range(self._identity.partitions)))
         return Fetched(items, Progress(tuple(moves), inputs, tuple(self._gaps) if held else ()), lag_records)
 
@@ -184,7 +217,8 @@ class GroupReader(ConsumerRebalanceListener):
 
         def skip_to(offset: int, reason: GapReason, records: int | None) -> int:
             oldest = offset < end and self._consumer.offsets_for_times({partition: 0})[partition]
-            until_ms = min(oldest.timestamp, now_ms()) if oldest else now_ms()
+            timestamp = pl.lit(oldest.timestamp if oldest else None, pl.Int64)
+            until_ms = pl.select(believed_ms(timestamp, now_ms())).item() or now_ms()
             self._gaps.append(Gap(self._key(partition.partition), reason, records, until_ms))
             return offset
 

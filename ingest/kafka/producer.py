@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from itertools import count, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from kafka import KafkaProducer
@@ -18,7 +18,11 @@ RECORD_BYTES = 128 << 10
 DELIVERY_TIMEOUT_MS = 20_000
 UNACKNOWLEDGED_RECORDS = 1000
 
-Headers = Sequence[tuple[str, bytes]]
+
+class Outgoing(NamedTuple):
+    value: bytes
+    key: bytes | None = None  # Records with the same key go to the same partition.
+    headers: Sequence[tuple[str, bytes]] = ()
 
 
 class Producer:
@@ -42,21 +46,22 @@ class Producer:
                 metrics_enabled=False,
             )
 
-    def deliver(self, records: Iterable[tuple[bytes, Headers]]) -> None:
+    def deliver(self, records: Iterable[Outgoing]) -> None:
         """Returns once every record is acknowledged. After KafkaUnavailable, any of them may have arrived."""
         with self._settings.failures():
             partitions = len(self._producer.partitions_for(self._settings.topic))
             records = iter(records)
             while sent := [
-                self._send(*record, partitions) for record in islice(records, UNACKNOWLEDGED_RECORDS)
+                self._send(record, partitions) for record in islice(records, UNACKNOWLEDGED_RECORDS)
             ]:
                 for future in sent:
                     future.get(2 * DELIVERY_TIMEOUT_MS / 1000)
 
-    def _send(self, value: bytes, headers: Headers, partitions: int) -> Any:
+    def _send(self, record: Outgoing, partitions: int) -> Any:
+        partition = None if record.key else next(self._turns) % partitions
         # A compacted topic takes no record without a key, and keeps only one for each.
-        key, partition = secrets.token_bytes(16), next(self._turns) % partitions
-        return self._producer.send(self._settings.topic, value, key, list(headers), partition)
+        key = record.key or secrets.token_bytes(16)
+        return self._producer.send(self._settings.topic, record.value, key, list(record.headers), partition)
 
     def close(self) -> None:
         self._producer.close(timeout=1)

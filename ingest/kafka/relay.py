@@ -9,7 +9,7 @@ from ..cursors import CursorFolder
 from ..items import Batch, Source, SourceError
 from ..outage import Outage
 from ..sources import read_all
-from .producer import Producer, pack
+from .producer import Outgoing, Producer, pack
 from .settings import KafkaSettings, KafkaUnavailable
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Relay:
                 self._producer = self._producer or Producer(
                     self._settings, new_partitions=self._new_partitions
                 )
-                self._producer.deliver((record, ()) for record in records)
+                self._producer.deliver(map(Outgoing, records))
                 self._outage.end()
                 return self._producer
             except KafkaUnavailable as error:

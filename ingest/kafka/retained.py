@@ -9,8 +9,10 @@ from typing import Any
 import polars as pl
 from kafka.structs import TopicPartition
 
-from ..items import Batch, SourceError
-from .consumer import POLL_MS, decode_records, open_consumer
+from ..clock import now_ms
+from ..items import Batch, SourceError, SourceKind
+from .consumer import PieceConsumer
+from .records import items_of
 from .settings import KafkaSettings, KafkaUnavailable
 from .topic import TopicProbe
 
@@ -19,6 +21,8 @@ SILENCE_S = 60
 
 class RetainedTopic:
     """A source whose items carry `arrived_at_ms`. It ends at the records that were the last when it began."""
+
+    kind = SourceKind.FILE
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
@@ -32,7 +36,7 @@ class RetainedTopic:
                     raise SourceError(
                         f"Kafka has no topic {self._settings.topic}: name one with --kafka-topic"
                     )
-            with closing(open_consumer(self._settings)) as consumer, self._settings.failures():
+            with closing(PieceConsumer(self._settings)) as consumer, self._settings.failures():
                 yield from self._read(consumer, identity.partitions, stop)
         except KafkaUnavailable as error:
             raise SourceError(str(error)) from None
@@ -50,13 +54,11 @@ class RetainedTopic:
             self.position_records = self.size_records - left
             if not left:
                 return
-            polled: dict[Any, list[Any]] = consumer.poll(POLL_MS, max_records=100_000)
-            records = [
-                r for partition, fetched in polled.items() for r in fetched if r.offset < ends[partition]
-            ]
-            if records:
+            if pieces := consumer.pieces():
+                end = pl.col("partition").replace_strict({p.partition: end for p, end in ends.items()})
                 detail = pl.format("partition {}, offset {}: {}", "partition", "offset", "detail")
-                yield Batch(decode_records(records).with_columns(detail=detail), self.key, None)
+                items = items_of(pieces, now_ms()).filter(pl.col("offset") < end)
+                yield Batch(items.with_columns(detail=detail), self.key, None)
                 heard_at_s = time.monotonic()
             elif time.monotonic() - heard_at_s > SILENCE_S:
                 raise SourceError(f"Kafka stopped answering with {left:,} records unread")

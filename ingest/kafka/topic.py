@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..items import SourceError
 from .settings import REQUEST_TIMEOUT_MS, KafkaSettings, KafkaUnavailable
 
 _CREATION_WAIT_S = 10
+MAX_REPLICAS = 3
 
 
 class _Uuid:
@@ -85,7 +86,6 @@ class _MetadataRequest(Request):
 class TopicIdentity:
     id: str
     partitions: int
-    leaderless: frozenset[int] = field(compare=False)
 
 
 class TopicProbe:
@@ -95,7 +95,16 @@ class TopicProbe:
             self._client: Any = KafkaClient(**settings.client_config())
         versions = self._client.get_api_versions()  # None if the login failed, which `identity` reports.
         if versions and versions[_MetadataRequest.API_KEY][1] < _MetadataRequest.API_VERSION:
-            raise SourceError(f"the broker at {settings.servers} has no topic ids: use Kafka 2.8 or later")
+            self.close()
+            raise self._no_ids("does not answer version 10 of the Metadata request")
+        self._brokers = 1
+
+    def _no_ids(self, reason: str) -> SourceError:
+        return SourceError(
+            f"the broker at {self._settings.servers} has no topic ids: it {reason}. Without them a topic "
+            "that was made again cannot be told from the old one. Apache Kafka has them from 2.8 on, if "
+            "inter.broker.protocol.version is not set lower"
+        )
 
     def identity(self) -> TopicIdentity | None:
         """As it is at this moment; None if there is no such topic."""
@@ -104,16 +113,23 @@ class TopicProbe:
             node = self._client.least_loaded_node()
             if node is None or not self._client.await_ready(node, REQUEST_TIMEOUT_MS):
                 raise errors.NoBrokersAvailable
-            (topic,) = self._client.send_and_receive(node, request).to_object()["topics"]
+            reply = self._client.send_and_receive(node, request).to_object()
+            (topic,), self._brokers = reply["topics"], len(reply["brokers"])
             if topic["error_code"] == errors.UnknownTopicOrPartitionError.errno:
                 return None
             if topic["error_code"]:
                 raise errors.for_code(topic["error_code"])
-        leaderless = frozenset(each["partition"] for each in topic["partitions"] if each["leader"] < 0)
-        return TopicIdentity(topic["topic_id"].hex(), len(topic["partitions"]), leaderless)
+        if not any(topic["topic_id"]):
+            raise self._no_ids("gives this topic an id of zero")
+        return TopicIdentity(topic["topic_id"].hex(), len(topic["partitions"]))
+
+    def existing(self) -> TopicIdentity:
+        if not (identity := self.identity()):
+            raise KafkaUnavailable(f"Kafka has no topic {self._settings.topic} yet")
+        return identity
 
     def ensure(self, partitions: int) -> TopicIdentity:
-        """Creates the topic if it is missing, with the broker's own replication factor."""
+        """Creates the topic if it is missing, with a replica on each broker up to `MAX_REPLICAS`."""
         if identity := self.identity():
             return identity
         config = self._settings.client_config()
@@ -123,7 +139,10 @@ class TopicProbe:
             closing(KafkaAdminClient(**config)) as admin,
             suppress(errors.TopicAlreadyExistsError),
         ):
-            admin.create_topics([NewTopic(self._settings.topic, partitions)])
+            # The broker dates each record, so that no producer's clock decides when a post arrived.
+            configs = {"message.timestamp.type": "LogAppendTime"}
+            replicas = min(self._brokers, MAX_REPLICAS)
+            admin.create_topics([NewTopic(self._settings.topic, partitions, replicas, topic_configs=configs)])
         deadline_s = time.monotonic() + _CREATION_WAIT_S
         while time.monotonic() < deadline_s:
             if identity := self.identity():

@@ -53,6 +53,7 @@ class WorkerMetrics:
         self.refusals = Counter("refused_batches", "Batches that the store refused as stale.", **own)
         self._posts = Counter("posts", "Posts counted by this worker.", **own)
         self._dead_letters = Counter("dead_letters", "Items sent to the dead-letter topic.", **own)
+        self._refused_letters = Counter("refused_dead_letters", "Those that Kafka would not take.", **own)
         self._lag = Gauge("lag_records", "Kafka records waiting in this worker's partitions.", **own)
         self._partitions = Gauge("partitions", "Partitions that this worker reads.", **own)
         self._batch = Histogram("batch_seconds", "Time to score and store a batch.", **own)
@@ -62,14 +63,15 @@ class WorkerMetrics:
         registry.register(self._ages)
 
     def record(
-        self, fetched: Fetched, books: Mapping[str, int], *, dead_letters: int, batch_s: float
+        self, fetched: Fetched, books: Mapping[str, int], *, letters: tuple[int, int], batch_s: float
     ) -> None:
         self._lag.set(fetched.lag_records)
         self._partitions.set(len(fetched.progress.moves))
         if fetched.items.is_empty():
             return
         self._posts.inc(books["counted"])
-        self._dead_letters.inc(dead_letters)
+        self._dead_letters.inc(letters[0])
+        self._refused_letters.inc(letters[1])
         self._batch.observe(batch_s)
         for reason, counter in self._drops.items():
             counter.inc(books[f"dropped:{reason}"])

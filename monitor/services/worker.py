@@ -4,21 +4,28 @@ import logging
 import math
 import time
 from contextlib import closing
+from functools import partial
 from threading import Event
 
 from ...ingest.kafka.consumer import GroupReader, TopicChanged
-from ...ingest.kafka.dead_letters import DeadLetters
+from ...ingest.kafka.outputs import DeadLetters
 from ...ingest.kafka.settings import KafkaSettings, KafkaUnavailable
+from ...ingest.kafka.topic import TopicProbe
 from ...ingest.outage import Outage
 from ..counts.connection import StoreUnavailable
 from ..counts.writer import StaleWrite
 from .batches import BatchCounter
+from .binding import Binder, Binding
 from .process_metrics import WorkerMetrics
 
 # A worker that has not been round its loop for this long is stuck on a server, even if no error says so yet.
 STUCK_AFTER_S = 10
 
 log = logging.getLogger(__name__)
+
+
+class _Rebound(Exception):
+    """The store has another binding than the reader was opened with."""
 
 
 class Worker:
@@ -28,10 +35,10 @@ class Worker:
         counting: BatchCounter,
         metrics: WorkerMetrics,
         *,
-        group: str,
+        binder: Binder,
         dead_letter_topic: str,
     ) -> None:
-        self._kafka, self._group, self._dead_letter_topic = kafka, group, dead_letter_topic
+        self._kafka, self._binder, self._dead_letter_topic = kafka, binder, dead_letter_topic
         self._counting, self._metrics = counting, metrics
         self._kafka_outage, self._store_outage = Outage("Kafka"), Outage("Redis")
         self._stepped_at_s = -math.inf
@@ -44,21 +51,36 @@ class Worker:
         """Counts until `stop` is set. After any failure it starts over from the stored positions."""
         while not stop.is_set():
             try:
-                self._counting.join()
-                self._store_outage.end()
+                binding = self._join()
+                positions = partial(self._positions, binding)
                 with (
-                    GroupReader(self._kafka, self._group, self._counting.join) as reader,
+                    GroupReader(self._kafka, binding.group, positions, owner=binding.store_id) as reader,
                     closing(DeadLetters(self._kafka, self._dead_letter_topic)) as dead_letters,
                 ):
                     while not stop.is_set():
                         self._step(reader, dead_letters)
             except TopicChanged:
                 log.info("topic %s was changed or removed; joining again", self._kafka.topic)
+            except _Rebound:
+                log.info("the store was made again by another worker; joining its group")
             except KafkaUnavailable as error:
                 self._kafka_outage.wait(error, stop)
             except StoreUnavailable as error:
                 self._stepped_at_s = -math.inf
                 self._store_outage.wait(error, stop)
+
+    def _join(self) -> Binding:
+        self._binder.check()  # First, because joining can replace the store's topics and model.
+        self._counting.join()
+        self._store_outage.end()
+        with closing(TopicProbe(self._kafka)) as probe:
+            probe.existing()  # A misspelt topic must not claim a new store.
+        return self._binder.bind()
+
+    def _positions(self, binding: Binding) -> dict[str, str]:
+        if self._binder.bind() != binding:
+            raise _Rebound
+        return self._counting.join()
 
     def _step(self, reader: GroupReader, dead_letters: DeadLetters) -> None:
         """One batch. A crash at any line replays it; the store refuses positions that it has passed."""
@@ -75,7 +97,7 @@ class Worker:
         reader.confirm(fetched)
 
         self._stepped_at_s = time.monotonic()
-        self._metrics.record(fetched, books, dead_letters=letters, batch_s=time.perf_counter() - began_s)
+        self._metrics.record(fetched, books, letters=letters, batch_s=time.perf_counter() - began_s)
         for gap in fetched.progress.gaps:
             missed = "an unknown number of" if gap.records is None else f"{gap.records:,}"
             log.warning("%s: %s records can no longer be read (%s)", gap.key, missed, gap.reason)

@@ -3,6 +3,7 @@
 import json
 import re
 import resource
+import signal
 import time
 from collections import Counter
 from contextlib import closing
@@ -104,6 +105,29 @@ def test_no_record_blocks_a_partition_even_with_little_memory(kafka, kafka_topic
     assert summary["counted"] == outcomes.pop(None) + 3
     assert summary["dropped"] == outcomes
     assert serve.get("/api/examples", topic="all", start_s=0, end_s=10**10).ok
+
+
+def test_records_that_unpack_to_far_more_than_memory_are_counted_or_refused(
+    kafka, kafka_topic, start_monitor
+):
+    """Sixty records of 10 MB, each in a batch of its own, then twenty in one batch, then a plain one."""
+    worker, serve = start_monitor()
+    worker.wait_for_log("no topic")
+    limit_data(worker.process.pid, more_bytes=500 << 20)
+    worker.process.send_signal(signal.SIGSTOP)  # So that one fetch brings them all.
+    large = b'{"text": "good"' + b" " * 10_000_000 + b"}"
+    options = {"compression_type": "zstd", "max_request_size": 1 << 30, "linger_ms": 20_000}
+    for values, batch_size in [([large] * 60, 1), ([large] * 20, 1 << 28), ([b'{"text": "good"}'], 1)]:
+        with closing(
+            KafkaProducer(bootstrap_servers=kafka.address, batch_size=batch_size, **options)
+        ) as producer:
+            sent = [producer.send(kafka_topic, value) for value in values]
+            producer.flush()
+            assert all(future.succeeded() for future in sent)
+    worker.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: serve.json("/api/summary")["read"] >= 81)
+    summary = serve.json("/api/summary")
+    assert (summary["counted"], summary["dropped"]) == (61, {"too_large": 20})
 
 
 def limit_data(pid, more_bytes):

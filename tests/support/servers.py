@@ -77,7 +77,10 @@ class Redis(Server):
             folder, ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", *settings], port
         )
         self.url = f"redis://127.0.0.1:{port}"
-        self.client = redis.Redis(port=port, host="127.0.0.1", decode_responses=True, protocol=2, retry=None)
+        self.client = self.database(0)
+
+    def database(self, number):
+        return redis.Redis("127.0.0.1", self.port, number, decode_responses=True, protocol=2, retry=None)
 
     def answers(self):
         return self.client.ping()
