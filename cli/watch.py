@@ -18,9 +18,9 @@ from .options import (
     model_option,
     option,
     pacing_options,
-    page_options,
     topic_options,
 )
+from .page import PageOptions, page_options
 from .process import start_log, stop_on_signal
 from .reading import reading_options
 
@@ -43,9 +43,10 @@ log = logging.getLogger("moodwire")
     type=click.Path(path_type=Path),
     help="Where counts are kept. Default: a folder for these sources.",
 )
+@option("--from-start", is_flag=True, help="Read files again from their start. No post counts twice.")
 @model_option
 @device_option
-@page_options
+@page_options(trusts_loopback=True)
 @log_option
 def watch(
     sources: tuple[str, ...],
@@ -55,11 +56,10 @@ def watch(
     retime: bool,
     reading: "ReadOptions",
     data_dir: Path | None,
+    from_start: bool,
     model: str | None,
     device: Device,
-    host: str,
-    port: int,
-    host_names: tuple[str, ...],
+    page: PageOptions,
     log_format: str,
 ) -> None:
     """Watch sources live, with no Kafka and a private Redis.
@@ -87,16 +87,17 @@ def watch(
         config,
         Classifier(model, device=device),
         folder,
-        (host, port, host_names),
+        page,
         stop,
-        open_page=False,
+        options=repr(identity[1:]),
+        from_start=from_start,
     )
 
 
 @click.command()
-@page_options
+@page_options(trusts_loopback=True)
 @option("--open/--no-open", "open_page", default=True, help="Open the page in a browser.")
-def demo(host: str, port: int, host_names: tuple[str, ...], open_page: bool) -> None:
+def demo(page: PageOptions, open_page: bool) -> None:
     """Watch a synthetic stream in which an invented brand has an outage."""
     start_log()
     stop = stop_on_signal()
@@ -107,9 +108,7 @@ def demo(host: str, port: int, host_names: tuple[str, ...], open_page: bool) -> 
     log.info("the demo's brands and posts are invented")
     config = TopicsConfig((), TOPICS_FILE)
     with TemporaryDirectory(prefix="moodwire-demo-") as folder:
-        _monitor(
-            [Demo()], config, Classifier(), Path(folder), (host, port, host_names), stop, open_page=open_page
-        )
+        _monitor([Demo()], config, Classifier(), Path(folder), page, stop, open_page=open_page)
 
 
 def _monitor(
@@ -117,28 +116,29 @@ def _monitor(
     config: "TopicsConfig",
     classifier: "Classifier",
     folder: Path,
-    address: tuple[str, int, Sequence[str]],
+    page: PageOptions,
     stop: Event,
     *,
-    open_page: bool,
+    options: str = "",
+    from_start: bool = False,
+    open_page: bool = False,
 ) -> None:
     import webbrowser
 
     from ..monitor.counts.private import private_redis
-    from ..monitor.counts.reader import StoreReader
     from ..monitor.counts.writer import ANY_MODEL, StoreWriter
-    from ..monitor.read.reader import Reader
+    from ..monitor.read.live import live_reader
     from ..monitor.services.batches import BatchCounter
     from ..monitor.services.watch import Watcher
     from ..monitor.web.server import listen, serving
 
-    host, port, host_names = address
-    with listen(host, port) as listener, private_redis(folder) as connection:
+    with listen(page.host, page.port) as listener, private_redis(folder) as redis:
+        store = StoreWriter(redis.connection, classifier.model_id, replaces=ANY_MODEL, reads_in_order=True)
         watcher = Watcher(
-            BatchCounter(StoreWriter(connection, classifier.model_id, replaces=ANY_MODEL), classifier, config)
+            store, BatchCounter(store, classifier, config), lambda _, progress, *__: progress, redis.explain
         )
-        with serving(Reader(StoreReader(connection), classifier), listener, host_names) as page:
-            log.info("model %s runs on %s; serving %s", classifier.model_id, classifier.device, page)
+        with serving(live_reader(redis.connection, classifier), listener, page.access) as address:
+            log.info("model %s runs on %s; serving %s", classifier.model_id, classifier.device, address)
             if open_page and sys.stderr.isatty():
-                Thread(target=webbrowser.open, args=(page,), daemon=True).start()
-            watcher.run(sources, stop)
+                Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            watcher.run(sources, stop, options=options, from_start=from_start)

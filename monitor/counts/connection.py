@@ -1,4 +1,4 @@
-"""A checked connection to Redis, and the store's two kinds of failure: wait and retry, or stop."""
+"""A checked connection to Redis, and the store's kinds of failure: wait, look again, or stop."""
 
 import re
 from collections.abc import Generator
@@ -14,15 +14,20 @@ from redis.retry import Retry
 
 from ...errors import MoodwireError
 
-FORMAT = 1
+FORMAT = 2
 PREFIX = "moodwire:"
 TIMEOUT_S = 10
 
 _DENIED = re.compile("ACL failure|user executing the script")
+_INCLUDE = re.compile(r"^-- include (\S+)$", re.MULTILINE)  # Redis's Lua has no `require`.
 
 
 class StoreUnavailable(MoodwireError):
     """Redis is down, loading, full or read-only. A write may or may not have been applied."""
+
+
+class StaleWrite(Exception):
+    """The store is no longer as the writer last saw it, so nothing was written. Look again."""
 
 
 class Connection:
@@ -46,10 +51,13 @@ class Connection:
                 "--redis must be redis://HOST:PORT, rediss://HOST:PORT or unix:///PATH; "
                 "give a password in MOODWIRE_REDIS_PASSWORD"
             ) from None
+        folder = files("moodwire.monitor.counts")
+        texts = {
+            file.name: file.read_text("utf-8") for file in folder.iterdir() if file.name.endswith(".lua")
+        }
         self._scripts = {
-            script.name.removesuffix(".lua"): self._client.register_script(script.read_text("utf-8"))
-            for script in files("moodwire.monitor.counts").iterdir()
-            if script.name.endswith(".lua")
+            name.removesuffix(".lua"): self._client.register_script(_INCLUDE.sub(lambda m: texts[m[1]], text))
+            for name, text in texts.items()
         }
 
     @contextmanager
@@ -91,7 +99,7 @@ class Connection:
         self.check_format(found)
 
     def check_format(self, found: str | None) -> None:
-        if found not in (None, str(FORMAT)):
+        if found not in (None, "1", str(FORMAT)):
             raise MoodwireError(
                 f"the store at {self.address} has format {found} and this version reads {FORMAT}: "
                 "upgrade moodwire, or use another Redis database"

@@ -1,8 +1,8 @@
 """The records that the store holds, shared by its writer and its reader."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Literal
 
-import msgspec
 import polars as pl
 
 from ..pipeline.schemas import CLASS, CLASSES
@@ -28,25 +28,22 @@ CELL_FROM_FIELD = (
 
 @dataclass(frozen=True)
 class StoredTopic(Topic):
-    since_ms: int = (
-        0  # When it was added to a store that was already counting; 0 if it was there at the start.
-    )
+    since_ms: int = 0  # When it was added to a store that was already counting, else 0.
+    origin: Literal["file", "api"] = "file"  # "file" stands for --topic too.
 
 
-class TopicSet(msgspec.Struct, frozen=True):
-    """The topics that all workers count. The set that was configured last wins."""
-
-    configured_at_ms: int
-    topics: tuple[StoredTopic, ...]
-
-    @classmethod
-    def configured(cls, topics: tuple[Topic, ...], now_ms: int) -> "TopicSet":
-        return cls(now_ms, tuple(StoredTopic(topic.name, topic.query) for topic in topics))
-
-    def plain(self) -> tuple[Topic, ...]:
-        return tuple(Topic(topic.name, topic.query) for topic in self.topics)
-
-
-class ModelChange(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class ModelChange:
     model: str
     since_ms: int
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """What is wrong with one process's topics. It lapses unless the process says it again."""
+
+    LASTS_S: ClassVar[int] = 30
+
+    at_s: int  # By Redis's clock.
+    is_overruled: bool
+    topics_error: str | None

@@ -1,18 +1,23 @@
 """Reads the store. It never writes, so any number of servers may share one."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from io import StringIO
+from typing import Any
 
 import msgspec
 import polars as pl
 
+from ...ingest.items import SourceState
 from ...ingest.progress import Gap
 from ..pipeline.buckets import RETENTION_S
+from ..pipeline.coverage import Coverage, inferred
 from ..pipeline.tally import Example
 from .connection import PREFIX, Connection
-from .layout import CELL_FROM_FIELD, ModelChange, StoredTopic, TopicSet
+from .layout import CELL_FROM_FIELD, Trouble
+from .plan import Plan, read_plan
+from .state import Input, State
 
 # Hashes read in one script call. Redis serves nobody else meanwhile, so it is kept to some milliseconds.
 _HASHES_A_CALL = 4000
@@ -31,44 +36,65 @@ _CSV_SCHEMA = pl.Schema(
 )
 
 
-@dataclass(frozen=True)
-class State:
-    topics: tuple[StoredTopic, ...]
-    models: list[ModelChange]
-    gaps: list[Gap]
-    first_post_ms: int | None
-    last_counted_ms: int | None
-    has_demo_posts: bool
-    counted_until_ms: int | None  # None until every input has been read from.
-
-    @property
-    def keys(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(topic.key for topic in self.topics))
-
-
 class StoreReader:
+    """Threads may share it."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        # Both are large and seldom change, so they are kept with their versions.
+        self._plan: tuple[str | None, Plan] = (None, Plan())
+        self._posted: tuple[str | None, Coverage] = (None, Coverage())
 
     def state(self) -> State:
         with self._connection.client() as client:
-            commands = client.pipeline().hgetall(PREFIX + "meta").hgetall(PREFIX + "progress")
-            commands.lrange(PREFIX + "models", 0, -1).lrange(PREFIX + "gaps", 0, -1)
-            meta, progress, models, gaps = commands.execute()
-        self._connection.check_format(meta.get("format"))
-        try:
-            untils = [progress.get(key) for key in msgspec.json.decode(meta.get("inputs", "[]"))]
-            return State(
-                topics=msgspec.json.decode(meta["topics"], type=TopicSet).topics if meta else (),
-                models=[msgspec.json.decode(model, type=ModelChange) for model in models],
-                gaps=[msgspec.json.decode(gap, type=Gap) for gap in gaps],
-                first_post_ms=_integer(meta.get("first_post_ms")),
-                last_counted_ms=_integer(meta.get("last_counted_ms")),
-                has_demo_posts="demo" in meta,
-                counted_until_ms=min(map(int, untils)) if untils and all(untils) else None,
-            )
-        except (KeyError, ValueError, msgspec.DecodeError):
-            raise self._connection.damaged() from None
+            commands = client.pipeline().lrange(PREFIX + "gaps", 0, -1).get(PREFIX + "recounts").time()
+            for name in ("meta", "progress", "followed", "states", "troubles"):
+                commands.hgetall(PREFIX + name)
+            gaps, recounts, (now_s, _), meta, untils_ms, followed_ms, states, troubles = commands.execute()
+            self._connection.check_format(meta.get("format"))
+            try:
+                plan, posted = self._current_plan(client, meta), self._current_posted(client, meta)
+                followed = Coverage.of(
+                    (int(since_ms) // 1000, int(untils_ms[key]) // 1000 + 1)
+                    for key, since_ms in followed_ms.items()
+                )
+                said = {
+                    process: msgspec.json.decode(text, type=Trouble) for process, text in troubles.items()
+                }
+                said = {
+                    process: each for process, each in said.items() if now_s - each.at_s < Trouble.LASTS_S
+                }
+                return State(
+                    plan=plan,
+                    inputs=_inputs(meta, untils_ms, states),
+                    reached=inferred(posted, plan.followed | followed),
+                    gaps=[msgspec.json.decode(gap, type=Gap) for gap in gaps],
+                    first_post_ms=_integer(meta.get("first_post_ms")),
+                    last_counted_ms=_integer(meta.get("last_counted_ms")),
+                    has_demo_posts="demo" in meta,
+                    overruled=tuple(sorted(process for process, each in said.items() if each.is_overruled)),
+                    topics_error=next(
+                        (each.topics_error for each in said.values() if each.topics_error), None
+                    ),
+                    recounts=msgspec.json.decode(recounts or "{}", type=dict[str, float]),
+                )
+            except (KeyError, ValueError, msgspec.DecodeError):
+                raise self._connection.damaged() from None
+
+    def _current_plan(self, client: Any, meta: Mapping[str, str]) -> Plan:
+        version, plan = self._plan
+        if version is None or version != meta.get("plan_version"):
+            plan = read_plan(self._connection, client)
+            self._plan = meta.get("plan_version"), plan
+        return plan
+
+    def _current_posted(self, client: Any, meta: Mapping[str, str]) -> Coverage:
+        version, posted = self._posted
+        if version != meta.get("hours_version"):
+            spans = map(str.split, client.hvals(PREFIX + "hours"))
+            posted = Coverage.of((int(first_s), int(end_s)) for first_s, end_s in spans)
+            self._posted = meta.get("hours_version"), posted
+        return posted
 
     def totals(self, keys: Sequence[str]) -> tuple[Counter[str], pl.DataFrame]:
         """The lifetime books and the topics' lifetime cells, at one and the same moment."""
@@ -76,7 +102,9 @@ class StoreReader:
             commands = client.pipeline().hgetall(PREFIX + "totals")
             self._connection.run("buckets", '["totals"]', msgspec.json.encode(keys), within=commands)
             books, csv = commands.execute()
-        return Counter({name: int(count) for name, count in books.items()}), _cells(csv, keys).drop("name")
+        return Counter({name: int(count) for name, count in books.items()}), parse_cells(csv, keys).drop(
+            "name"
+        )
 
     def cells(self, keys: Sequence[str], buckets: Sequence[Bucket]) -> list[pl.DataFrame]:
         """One frame of cells for each bucket."""
@@ -85,7 +113,9 @@ class StoreReader:
         for first in range(0, len(buckets), step):
             group = buckets[first : first + step]
             names = [f"bucket:{width_s}:{start_s}" for width_s, start_s in group]
-            cells = _cells(self._connection.run("buckets", *map(msgspec.json.encode, (names, keys))), keys)
+            cells = parse_cells(
+                self._connection.run("buckets", *map(msgspec.json.encode, (names, keys))), keys
+            )
             places = cells["name"]
             cells = cells.drop("name").with_columns(start_s=pl.Series([start for _, start in group])[places])
             ends = places.search_sorted(pl.int_range(len(group), dtype=pl.UInt16, eager=True), "right")
@@ -106,18 +136,25 @@ class StoreReader:
                 widths.append(width_s)
             samples: list[list[str]] = commands.execute()
         return [
-            f"{width_s}:{hash_}" for width_s, hashes in zip(widths, samples, strict=True) for hash_ in hashes
+            f"{width_s}:{hash_}:{key}"
+            for width_s, hashes in zip(widths, samples, strict=True)
+            for hash_ in hashes
         ]
 
     def examples(self, references: Sequence[str]) -> dict[str, Example]:
         """Those of the posts that have not since been deleted, replaced or expired."""
         with self._connection.client() as client:
             commands = client.pipeline(transaction=False)
-            for reference in references:
-                commands.hget(f"{PREFIX}post:{reference}", "post")
-            posts: list[str | None] = commands.execute()
-        found = zip(references, posts, strict=True)
-        return {reference: msgspec.json.decode(post, type=Example) for reference, post in found if post}
+            for post, _, key in (reference.rpartition(":") for reference in references):
+                commands.hmget(f"{PREFIX}post:{post}", "post", key)
+            replies: list[list[str | None]] = commands.execute()
+        return {
+            reference: replace(
+                msgspec.json.decode(post, type=Example), **msgspec.json.decode(verdict or "{}")
+            )
+            for reference, (post, verdict) in zip(references, replies, strict=True)
+            if post
+        }
 
 
 class BucketCache:
@@ -126,7 +163,7 @@ class BucketCache:
     def __init__(self, reader: StoreReader, keys: tuple[str, ...]) -> None:
         self._reader, self.keys = reader, keys
         self._cached: dict[Bucket, tuple[str, pl.DataFrame]] = {}
-        self._no_cells = _cells("", keys).drop("name").with_columns(start_s=pl.lit(0, pl.Int64))
+        self._no_cells = parse_cells("", keys).drop("name").with_columns(start_s=pl.lit(0, pl.Int64))
 
     def cells(self, buckets: Sequence[Bucket]) -> pl.DataFrame:
         # Versions first: a write in between then only causes one more fetch.
@@ -144,10 +181,29 @@ class BucketCache:
                 self._cached.pop((width_s, start_s), None)
 
 
-def _cells(csv: str, keys: Sequence[str]) -> pl.DataFrame:
+def parse_cells(csv: str, keys: Sequence[str]) -> pl.DataFrame:
+    """The reply of buckets.lua. `name` is the index of the cell's hash among those asked for."""
     rows = pl.read_csv(StringIO(csv), has_header=False, schema=_CSV_SCHEMA, raise_if_empty=False)
     topic = pl.Series("topic", keys, pl.Enum(keys))[rows["topic"]]
     return rows.select("name", topic, "lang", *CELL_FROM_FIELD, "posts")
+
+
+def _inputs(
+    meta: Mapping[str, str], untils_ms: Mapping[str, str], states: Mapping[str, str]
+) -> tuple[Input, ...]:
+    awaited = dict.fromkeys(msgspec.json.decode(meta.get("inputs", "[]"), type=list[str]))
+    names = msgspec.json.decode(meta.get("input_names", "{}"), type=dict[str, str])
+    return tuple(
+        Input(
+            key,
+            names.get(key, key),
+            # Format 1 kept no states.
+            SourceState(states.get(key, SourceState.LIVE if key in untils_ms else SourceState.CATCHING_UP)),
+            _integer(untils_ms.get(key)),
+            is_awaited=key in awaited,
+        )
+        for key in awaited | names
+    )
 
 
 def _integer(text: str | None) -> int | None:

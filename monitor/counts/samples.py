@@ -9,13 +9,12 @@ import polars as pl
 
 from ..pipeline import tally
 from ..pipeline.buckets import SAMPLING
+from ..pipeline.identity import withdrawal_keys
 from .connection import PREFIX, Connection
 
-HEX_HASH = pl.col("hash").map_batches(
-    lambda hashes: pl.Series([f"{value:016x}" for value in hashes], dtype=pl.String), pl.String
-)
-
 POST_PREFIXES = {width_s: f"{PREFIX}post:{width_s}:" for width_s in SAMPLING}
+
+VERDICT = ("label", "score")  # What differs between the topics that share a post.
 
 _SAMPLE = ("width_s", "topic", "start_s")
 _WIDTHS = pl.DataFrame(
@@ -31,9 +30,9 @@ def offers(connection: Connection, posts: pl.DataFrame, now_s: float) -> Sequenc
 
     A sample's ceiling only falls, so one that another worker has since lowered does no harm.
     """
-    place = pl.int_range(pl.len()).alias("place")
+    row = pl.int_range(pl.len()).alias("row")
     ranks = pl.concat(
-        posts.select(place, "topic", tally.bucket_start(width_s), "hash", width_s=pl.lit(width_s, pl.Int64))
+        posts.select(row, "topic", tally.bucket_start(width_s), "hash", width_s=pl.lit(width_s, pl.Int64))
         for width_s in SAMPLING
     )
     samples = _samples(ranks).filter(pl.col("expires_at_s") > now_s)
@@ -44,10 +43,39 @@ def offers(connection: Connection, posts: pl.DataFrame, now_s: float) -> Sequenc
         ceiling=np.frombuffer(bytes.fromhex(reply), ">u8").astype(np.uint64)
     )
     hopeful = ranks.join(ceilings, _SAMPLE).filter(pl.col("hash") <= pl.col("ceiling"))
-    chosen = tally.sample(posts[hopeful["place"]].hstack(hopeful["width_s", "start_s"]), _SAMPLE, _LARGEST)
-    post = pl.struct(tally.EXAMPLE_COLUMNS).struct.json_encode().alias("post")
-    offered = chosen.sort("hash").select(*_SAMPLE, HEX_HASH, post).group_by(_SAMPLE).agg("hash", "post")
-    return samples.join(offered, _SAMPLE).drop(_SAMPLE).rows()
+    chosen = tally.sample(posts[hopeful["row"]].hstack(hopeful["width_s", "start_s"]), _SAMPLE, _LARGEST)
+    chosen = chosen.sort("hash")
+    offered = chosen.select(
+        *_SAMPLE,
+        hash=_hex(chosen["hash"]),
+        post=pl.struct(tally.EXAMPLE_COLUMNS).struct.json_encode(),
+        verdict=pl.struct(VERDICT).struct.json_encode(),
+        withdrawn_by=withdrawn_by(chosen),
+    )
+    by_sample = samples.join(offered.group_by(_SAMPLE).agg(pl.all()), _SAMPLE)
+    return by_sample.select(
+        "key", "expires_at_s", "size", "post_prefix", "topic", *offered.columns[3:]
+    ).rows()
+
+
+def withdrawn_by(posts: pl.DataFrame) -> pl.Series:
+    """For each post, the keys of the delete notices that would withdraw it, other than its own hash."""
+    keys = withdrawal_keys(posts)
+    if "hash" in posts.columns:
+        keys = keys.with_columns(pl.when(pl.col("post_key") != posts["hash"]).then("post_key"))
+    return pl.select(pl.concat_list(map(_hex, keys)).list.drop_nulls()).to_series()
+
+
+def deletes(items: pl.DataFrame) -> list[str]:
+    """The keys of a batch's delete notices."""
+    notices = items.filter("deletes")
+    if notices.is_empty():
+        return []
+    return _hex(withdrawal_keys(notices).select(pl.coalesce(pl.all())).to_series()).drop_nulls().to_list()
+
+
+def _hex(hashes: pl.Series) -> pl.Series:
+    return pl.Series([None if value is None else f"{value:016x}" for value in hashes], dtype=pl.String)
 
 
 def _samples(ranks: pl.DataFrame) -> pl.DataFrame:

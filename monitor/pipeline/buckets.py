@@ -48,7 +48,7 @@ SAMPLING = {MINUTE_S: Sampling(10, 3 * HOUR_S), HOUR_S: Sampling(30, 8 * DAY_S)}
 def warn_of_old_posts() -> None:
     logging.getLogger(__name__).warning(
         "posts over %d days old are dropped as too_old: use `moodwire replay` for an archive, "
-        "or --retime to play it as if live",
+        "or --retime --from-start to play it as if live",
         MAX_AGE_S // DAY_S,
     )
 

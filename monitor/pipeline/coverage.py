@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .buckets import DAY_S, MINUTE_S
+
 _END_OF_TIME_S = 2**40
+# A silence between posts is always believed up to the first length, and never beyond the second.
+_SHORT_SILENCE_S, _LONG_SILENCE_S = 10 * MINUTE_S, 7 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -74,4 +79,20 @@ class Coverage:
         return np.interp(times_s, edges.ravel(), np.concatenate([[0], np.repeat(totals, 2)[:-1]]))
 
 
-ALWAYS = ~Coverage()
+NEVER = Coverage()
+ALWAYS = ~NEVER
+
+
+def inferred(posted: Coverage, followed: Coverage) -> Coverage:
+    """The time that was `followed` live, and the time that a backlog or an archive speaks for.
+
+    Nothing says when an archive was being collected, so its posts have to: `posted` runs from the first
+    post of each hour to the last. A silence between them was counted if two others are at least a tenth as
+    long, as nights are beside a weekend. The silence between a stray old post and the rest has no such peers.
+    """
+    silences = [(before[1], after[0]) for before, after in pairwise(posted.spans)]
+    lengths_s = sorted((end_s - start_s for start_s, end_s in silences), reverse=True)
+    longest_s = min(max(10 * sum(lengths_s[2:3]), _SHORT_SILENCE_S), _LONG_SILENCE_S)
+    # An archive may also run up to the moment at which following began.
+    silences += [(posted.within(end_s=start_s).end_s or 0, start_s) for start_s, _ in followed.spans]
+    return posted | followed | Coverage.of(span for span in silences if span[1] - span[0] <= longest_s)

@@ -4,6 +4,10 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_64_digest
 
+from ...ingest.items import SOURCE_NAME
+from .buckets import MAX_AGE_S
+from .schemas import HAS_ID, drop
+
 # Clocks differ. A post dated further ahead of its arrival than this is from the future.
 CLOCK_SKEW_MS = 60_000
 
@@ -21,11 +25,31 @@ def timed(items: pl.DataFrame) -> pl.DataFrame:
     if items["id"].has_nulls():
         identity = identity.fill_null(pl.concat_str(time_ms, "text", separator="\0"))
     identities = items.select(pl.concat_str(pl.col("source").fill_null(""), identity, separator="\0"))
-    # Stored, so it must never change: polars' own hash differs between its releases.
-    digests = b"".join(map(xxh3_64_digest, identities.to_series().fill_null("").cast(pl.Binary).to_list()))
     return items.with_columns(
-        time_ms=time_ms,
-        undated=created.is_null(),
-        future=future,
-        hash=pl.Series(np.frombuffer(digests, ">u8").astype(np.uint64)),
+        time_ms=time_ms, undated=created.is_null(), future=future, hash=_hashes(identities.to_series())
     )
+
+
+def admitted(items: pl.DataFrame) -> pl.DataFrame:
+    """`timed`, with the drops that need no memory of other batches: `too_old`, and its own `duplicate`s.
+
+    Two posts are the same if both have an id and they have the same `hash`. The first one read stands.
+    """
+    items = drop(timed(items), pl.col("time_ms") < pl.col("arrived_at_ms") - MAX_AGE_S * 1000, "too_old")
+    return drop(items, HAS_ID & ~pl.when(HAS_ID).then("hash").is_first_distinct(), "duplicate")
+
+
+def withdrawal_keys(items: pl.DataFrame) -> pl.DataFrame:
+    """`post_key` and `account_key`: hashes by which a delete notice finds posts. Null with no id, or author.
+
+    A notice withdraws the posts with its `post_key` or, if it has none, those with its `account_key`.
+    """
+    source = SOURCE_NAME.fill_null("")
+    names = items.select(post_key=source + "\0" + pl.col("id"), account_key=source + "\1" + pl.col("author"))
+    return names.select(pl.when(name.is_not_null()).then(_hashes(name)).alias(name.name) for name in names)
+
+
+def _hashes(texts: pl.Series) -> pl.Series:
+    # Stored, so it must never change: polars' own hash differs between its releases.
+    digests = b"".join(map(xxh3_64_digest, texts.fill_null("").cast(pl.Binary).to_list()))
+    return pl.Series(np.frombuffer(digests, ">u8").astype(np.uint64))

@@ -29,7 +29,7 @@ HAS_ID = IS_POST & pl.col("id").is_not_null()
 def match_schema(topics: pl.Enum) -> pl.Schema:
     """A row for each post and topic that it matches. `row` is the post's among the items."""
     verdict = {"lang": pl.Categorical(), "label": CLASS, "score": pl.Float32}
-    return pl.Schema({"row": pl.UInt32, "topic": topics, **verdict})
+    return pl.Schema({"row": pl.UInt32, "topic": topics, **verdict, "fingerprint": pl.UInt64})
 
 
 def cell_schema(topics: pl.Enum) -> pl.Schema:

@@ -7,9 +7,12 @@ from dataclasses import dataclass, fields
 import polars as pl
 
 from ...ingest.items import SOURCE_NAME
+from .buckets import HOUR_S
 from .schemas import CELL, IS_POST
 
 MAX_EXAMPLE_CHARACTERS = 1000
+# A live stream has a few backdated posts, where an archive has little else.
+_LATE_MS, _MOST_STRAY_SHARE = 600_000, 0.1
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Example:
     lang: str
     label: str
     score: float | None
+    id: str | None = None
+    engagement: int | None = None
 
 
 EXAMPLE_COLUMNS = tuple(field.name for field in fields(Example))
@@ -50,6 +55,16 @@ def bucket_start(width_s: int) -> pl.Expr:
     return (pl.col("time_ms") // (width_s * 1000) * width_s).alias("start_s")
 
 
+def posted_hours(posts: pl.DataFrame) -> list[tuple[int, int, int]]:
+    """For `coverage.inferred`: each hour's start, with the span in seconds from its first post to its last.
+
+    A few late posts among many fresh ones are left out: they do not show that their time was collected.
+    """
+    is_late, time_s = pl.col("time_ms") < pl.col("arrived_at_ms") - _LATE_MS, pl.col("time_ms") // 1000
+    telling = posts.filter(~is_late | (is_late.mean() > _MOST_STRAY_SHARE))
+    return telling.group_by(bucket_start(HOUR_S)).agg(first_s=time_s.min(), end_s=time_s.max() + 1).rows()
+
+
 def cells(posts: pl.DataFrame, width_s: int) -> pl.DataFrame:
     return posts.group_by("topic", bucket_start(width_s), *CELL).agg(posts=pl.len().cast(pl.Int64))
 
@@ -64,8 +79,8 @@ def sample(posts: pl.DataFrame, by: Sequence[str], size: int) -> pl.DataFrame:
 
     That is a uniform sample which is the same in any order, and a sample of samples is the sample of all.
     """
-    ranks = posts.select(*by, "hash", "repost").with_row_index("place").filter(~pl.col("repost"))
-    kept = ranks.group_by(by).agg(pl.col("place").bottom_k_by("hash", size)).explode("place")
-    return posts[kept["place"].drop_nulls()].with_columns(
+    ranks = posts.select(*by, "hash", "repost").with_row_index("rank_row").filter(~pl.col("repost"))
+    kept = ranks.group_by(by).agg(pl.col("rank_row").bottom_k_by("hash", size)).explode("rank_row")
+    return posts[kept["rank_row"].drop_nulls()].with_columns(
         SOURCE_NAME, pl.col("text").str.head(MAX_EXAMPLE_CHARACTERS)
     )

@@ -1,79 +1,162 @@
 """Counts straight from sources, with each one's cursor in the place of a Kafka offset."""
 
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event, Lock
+from contextlib import suppress
+from queue import Empty, Full, Queue
+from threading import Event
 
 import polars as pl
 
 from ...errors import MoodwireError
-from ...ingest.clock import now_ms
-from ...ingest.items import ITEM_SCHEMA, Source, SourceError
+from ...ingest.items import Batch, Source, SourceError, SourceKind, no_items
+from ...ingest.outage import Outage
 from ...ingest.progress import Move, Progress
 from ...ingest.sources import read_all
-from ..counts.connection import StoreUnavailable
-from ..counts.writer import StaleWrite
+from ..counts.connection import StaleWrite, StoreUnavailable
+from ..counts.reader import StoreReader
+from ..counts.writer import StoreWriter
 from .batches import BatchCounter
+from .inputs import Inputs
 
+# What the sources give is gathered for this long, or up to this size: each write has a fixed cost.
 PULSE_EVERY_S = 0.5
-_INPUT = "watch"
+BATCH_ITEMS = 40_000
+_OPTIONS = "options"  # Among the positions, as cursors hold only for the options that they were read with.
+
+# Is given a batch before it is counted, with the stored positions and the time, and adds to its progress.
+Keep = Callable[[pl.DataFrame, Progress, Mapping[str, str], int], Progress]
 
 log = logging.getLogger(__name__)
 
 
 class Watcher:
-    def __init__(self, counting: BatchCounter) -> None:
-        self._counting = counting
+    def __init__(
+        self,
+        store: StoreWriter,
+        counting: BatchCounter,
+        keep: Keep,
+        explain: Callable[[StoreUnavailable], Exception],
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """`explain` gives the reason to wait for Redis, or raises if waiting cannot help."""
+        self._store, self._counting, self._keep, self._explain = store, counting, keep, explain
+        self._clock = clock
         self._positions = counting.join()
-        self._turn = Lock()
+        self._outage = Outage("Redis")
         self._posts = 0
 
-    def run(self, sources: Sequence[Source], stop: Event) -> None:
-        """Counts until `stop` is set, and stays up after the sources end so that the page can be read."""
+    def run(
+        self, sources: Sequence[Source], stop: Event, *, options: str = "", from_start: bool = False
+    ) -> None:
+        """Counts until `stop` is set, and stays up after the sources end so that the page can be read.
+
+        `options` is any text that stands for how the sources are read.
+        """
+        inputs = Inputs(sources)
+        inputs.go_on_from(self._store.name_inputs(inputs.names, resumed=inputs.resumable))
+        self._count(
+            no_items(), inputs.progress(self._first_moves(sources, options, from_start), self._now_ms()), stop
+        )
+        cursors = {s.key: cursor for s in sources if (cursor := self._positions.get(_key(s.key)))}
+        arrivals: Queue[Batch] = Queue(1)
         with ThreadPoolExecutor(1) as pool:
-            reading = pool.submit(self._read, sources, stop)
+            reading = pool.submit(_hand_over, read_all(sources, cursors, stop), arrivals, stop)
             try:
-                while not stop.is_set() and not self._has_failed(
-                    reading.exception() if reading.done() else None
-                ):
-                    self._count(pl.DataFrame(schema=ITEM_SCHEMA))  # Shows that silence is not a stall.
-                    stop.wait(PULSE_EVERY_S)
+                while not (stop.is_set() or reading.done()) or not arrivals.empty():
+                    self._step(arrivals, inputs, stop)
+                error = reading.exception()
+                # What a cut-off file gave is worth showing. Its error still ends the command, later.
+                if isinstance(error, SourceError) and self._posts:
+                    log.error("%s", error)
+                elif error:
+                    raise error
+                elif not stop.is_set():
+                    log.info(
+                        "the sources have ended after %s new posts; Ctrl-C stops the page", f"{self._posts:,}"
+                    )
+                while not stop.is_set():  # Topics may still be edited.
+                    self._step(arrivals, inputs, stop)
             finally:
                 stop.set()
             reading.result()
 
-    def _has_failed(self, error: BaseException | None) -> bool:
-        """What a cut-off file gave is worth showing. Its error still ends the command, later."""
-        return error is not None and not (isinstance(error, SourceError) and self._posts)
+    def _first_moves(self, sources: Sequence[Source], options: str, from_start: bool) -> list[Move]:
+        """Notes the options, and forgets the cursors of what is to be read again."""
+        stored = self._positions.get(_OPTIONS)
+        if stored not in (None, options) and not from_start:
+            if StoreReader(self._store.connection).state().last_counted_ms is None:
+                from_start = True  # The new options are an answer to the old ones' giving nothing.
+            else:
+                log.warning(
+                    "what was read before with other options stays as it was counted: "
+                    "to count it afresh, choose another --data-dir"
+                )
+        again = [_key(s.key) for s in sources if from_start and s.kind is SourceKind.FILE]
+        return [Move(_OPTIONS, stored, options), *(Move(key, self._positions.get(key), "") for key in again)]
 
-    def _read(self, sources: Sequence[Source], stop: Event) -> None:
-        cursors = {s.key: self._positions[_key(s.key)] for s in sources if _key(s.key) in self._positions}
-        try:
-            for batch in read_all(sources, cursors, stop):
-                key = _key(batch.source_key)
-                before = self._positions.get(key)
-                self._count(batch.items, Move(key, before, batch.cursor or before))
-                if batch.cursor:
-                    self._positions[key] = batch.cursor
-        except SourceError as error:
-            if self._posts:
-                log.error("%s", error)
-            raise
-        if not stop.is_set():
-            log.info("the sources have ended after %s new posts; Ctrl-C stops the page", f"{self._posts:,}")
+    def _step(self, arrivals: Queue[Batch], inputs: Inputs, stop: Event) -> None:
+        """One write. With no posts it still shows that silence is not a stall."""
+        batches, size, deadline_s = list[Batch](), 0, time.monotonic() + PULSE_EVERY_S
+        with suppress(Empty):
+            while size < BATCH_ITEMS and (left_s := deadline_s - time.monotonic()) > 0:
+                batches.append(arrivals.get(timeout=left_s))
+                size += len(batches[-1].items)
+        now_ms = self._now_ms()
+        for batch in batches:
+            inputs.note(batch, now_ms)
+        cursors = {_key(batch.source_key): batch.cursor for batch in batches if batch.cursor}
+        moves = [Move(key, self._positions.get(key), cursor) for key, cursor in cursors.items()]
+        items = pl.concat([no_items(), *(batch.items for batch in batches)], rechunk=True)
+        self._count(items, inputs.progress(moves, now_ms), stop)
 
-    def _count(self, items: pl.DataFrame, *moves: Move) -> None:
-        with self._turn:
-            arrived_at_ms = now_ms()
-            progress = Progress((*moves, Move(_INPUT, None, None, arrived_at_ms)), inputs=(_INPUT,))
+    def _count(self, items: pl.DataFrame, progress: Progress, stop: Event) -> None:
+        """Holds the batch until it is stored, since a pipe could not give it again."""
+        now_ms = self._now_ms()
+        items = items.with_columns(arrived_at_ms=pl.lit(now_ms, pl.Int64))
+        progress = self._keep(items, progress, self._positions, now_ms)
+        moved = {move.key: move.after for move in progress.moves if move.after not in (None, move.before)}
+        must_join = False
+        while True:
             try:
-                books = self._counting.count(items.with_columns(arrived_at_ms=arrived_at_ms), progress)
-            except (StoreUnavailable, StaleWrite) as error:
-                raise MoodwireError(
-                    "the private Redis stopped or was changed: start again to go on"
-                ) from error
-            self._posts += books["counted"]
+                if must_join and self._was_applied(moved):
+                    break
+                self._posts += self._counting.count(items, progress)["counted"]
+                break
+            except StaleWrite:  # The topics were edited.
+                pass
+            except StoreUnavailable as error:
+                self._outage.wait(self._explain(error), stop)
+                if stop.is_set():
+                    raise MoodwireError(
+                        "stopped while Redis was not answering: start again to go on"
+                    ) from error
+            must_join = True
+        self._outage.end()
+        self._positions |= {key: after or "" for key, after in moved.items()}
+
+    def _was_applied(self, moved: Mapping[str, str | None]) -> bool:
+        """Joins again, and tells whether the write went through with only its reply lost."""
+        stored = self._counting.join()
+        if stored not in (self._positions, {**self._positions, **moved}):
+            raise MoodwireError("the private Redis was changed by something else: start again to go on")
+        return stored != self._positions
+
+    def _now_ms(self) -> int:
+        return int(self._clock() * 1000)
+
+
+def _hand_over(batches: Iterable[Batch], arrivals: Queue[Batch], stop: Event) -> None:
+    for batch in batches:
+        while True:
+            try:
+                arrivals.put(batch, timeout=PULSE_EVERY_S)
+                break
+            except Full:
+                if stop.is_set():
+                    return
 
 
 def _key(source_key: str) -> str:

@@ -9,8 +9,7 @@ import pytest
 
 from moodwire.errors import MoodwireError
 from moodwire.ingest.progress import Gap, Move, Progress
-from moodwire.monitor.counts.connection import StoreUnavailable
-from moodwire.monitor.counts.writer import StaleWrite
+from moodwire.monitor.counts.connection import StaleWrite, StoreUnavailable
 from moodwire.monitor.pipeline.buckets import DAY_S, SAMPLING, WINDOWS
 from moodwire.monitor.read.reader import BadRange
 from moodwire.monitor.read.shapes import Counts
@@ -191,7 +190,7 @@ def test_examples_are_bounded_expire_and_do_not_depend_on_order(redis_server, sh
         client.zcard(key) <= SAMPLING[int(key.split(":")[2])].posts for key in client.keys("*:sample:*")
     )
     lasting = {key.split(":")[1] for key in client.keys("*") if client.ttl(key) < 0}
-    assert lasting == {"meta", "models", "totals", "progress", "ids"}
+    assert lasting == {"meta", "plan", "totals", "progress", "states", "followed", "hours", "ids", "voices"}
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -240,10 +239,11 @@ def test_another_model_is_refused_until_it_is_named_as_the_replacement(
 
 
 @pytest.mark.parametrize(
-    ("field", "value", "message"), [("format", 2, "upgrade moodwire"), ("topics", "{", "damaged")]
+    ("command", "message"),
+    [("HSET moodwire:meta format 3", "upgrade moodwire"), ("SET moodwire:plan {", "damaged")],
 )
-def test_a_newer_or_damaged_store_is_refused_with_the_way_out(monitor, redis_server, field, value, message):
-    redis_server.client.hset("moodwire:meta", field, value)
+def test_a_newer_or_damaged_store_is_refused_with_the_way_out(monitor, redis_server, command, message):
+    redis_server.client.execute_command(command)
     for use in (monitor.counting.join, monitor.view.summary):
         with pytest.raises(MoodwireError, match=message):
             use()

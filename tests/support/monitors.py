@@ -8,7 +8,7 @@ from moodwire.ingest.progress import Move, Progress
 from moodwire.monitor.counts.connection import Connection
 from moodwire.monitor.counts.reader import StoreReader
 from moodwire.monitor.counts.writer import StoreWriter
-from moodwire.monitor.read.reader import Reader
+from moodwire.monitor.read.live import live_reader
 from moodwire.monitor.services.batches import BatchCounter
 from moodwire.monitor.topics.config import TopicsConfig
 
@@ -28,7 +28,8 @@ class Monitor:
         time.sleep(0.002)  # Of two configurations the later wins, by the millisecond.
         self.counting = BatchCounter(store, classifier, TopicsConfig(topics, None), defers=defers)
         self.counting.join()
-        self.view = Reader(StoreReader(connection), classifier, clock)
+        self.connection, self.state = connection, StoreReader(connection).state
+        self.view = live_reader(connection, classifier, clock=clock)
 
     def count(self, records):
         now_s = time.time()
