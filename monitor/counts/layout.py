@@ -33,6 +33,15 @@ class StoredTopic(Topic):
 
 
 @dataclass(frozen=True)
+class TopicEdit:
+    """A change made through the API."""
+
+    name: str
+    query: str | None  # None removes the topic.
+    at_ms: int
+
+
+@dataclass(frozen=True)
 class ModelChange:
     model: str
     since_ms: int

@@ -7,7 +7,7 @@ import hashlib
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 from redis import WatchError
@@ -18,7 +18,7 @@ from ..pipeline.coverage import NEVER, Coverage
 from ..topics.config import MAX_TOPICS, Topic
 from . import format1
 from .connection import FORMAT, PREFIX, Connection
-from .layout import ModelChange, StoredTopic
+from .layout import ModelChange, StoredTopic, TopicEdit
 
 PLAN, META = PREFIX + "plan", PREFIX + "meta"
 
@@ -33,24 +33,6 @@ class Configuration:
     @classmethod
     def of(cls, topics: Iterable[Topic], at_ms: int) -> "Configuration":
         return cls(at_ms, {topic.name: topic.query for topic in topics})
-
-
-@dataclass(frozen=True)
-class TopicEdit:
-    """A change made through the API."""
-
-    name: str
-    query: str | None  # None removes the topic.
-    at_ms: int
-
-
-class Edit(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def query(self) -> str | None: ...
-    @property
-    def at_ms(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -103,7 +85,7 @@ class Plan:
             edits={name: edit for name, edit in self.edits.items() if name not in changed},
         )._with_topics(since_ms)
 
-    def edited(self, offered: Iterable[Edit], since_ms: int) -> "Plan":
+    def edited(self, offered: Iterable[TopicEdit], since_ms: int) -> "Plan":
         edits = dict(self.edits)
         for edit in offered:
             held = edits.get(edit.name)
@@ -173,7 +155,7 @@ def update_plan(connection: Connection, change: Callable[[Plan, int], Plan], at_
             return after
 
 
-def edit_topics(connection: Connection, edits: Sequence[Edit]) -> list[str]:
+def edit_topics(connection: Connection, edits: Sequence[TopicEdit]) -> list[str]:
     """Makes the edits that are the latest of their topics. Returns the names of those that lost to a file."""
     if not edits:
         return []

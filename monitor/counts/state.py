@@ -73,25 +73,25 @@ class State:
     @cached_property
     def coverage(self) -> Coverage:
         """The time in which every post was counted, for a topic that was there from the start."""
-        return self._until_now(self.reached - self._lost)
+        return self._until_now(self.reached - self.lost)
 
     def coverage_of(self, key: str) -> Coverage:
         since_s, recounted = self._since_s[key], self.plan.recounted.get(key)
         live = self.coverage.within(since_s) if since_s else self.coverage
-        return live | self._until_now(recounted.ever & (self.reached | self._lost)) if recounted else live
+        return live | self._until_now(recounted.ever & (self.reached | self.lost)) if recounted else live
 
     def due(self, key: str) -> Coverage:
         """The time that has not been counted whole with this topic's query and the present model."""
         model_since_s = _up_s(self.models[-1].since_ms) if len(self.models) > 1 else 0
         before = ALWAYS.within(0, max(self._since_s[key], model_since_s))
-        return (before | self._lost) - self.plan.recounted.get(key, Recounted()).by_this_model
+        return (before | self.lost) - self.plan.recounted.get(key, Recounted()).by_this_model
 
     @cached_property
     def _since_s(self) -> dict[str, int]:
         return {topic.key: _up_s(topic.since_ms) for topic in self.topics}
 
     @cached_property
-    def _lost(self) -> Coverage:
+    def lost(self) -> Coverage:
         spans = [((gap.since_ms or 0) // 1000, gap.until_ms // 1000) for gap in self.gaps]
         if len(spans) == MOST_GAPS:  # Any number of earlier ones may have been forgotten.
             spans.append((0, spans[0][1]))
