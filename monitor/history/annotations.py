@@ -1,10 +1,11 @@
 """What people made: labels, topics and found shifts. Each is a small table beside the posts."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 import polars as pl
 
+from ..counts.layout import TopicEdit
+from ..pipeline.buckets import DAY_S
 from ..pipeline.schemas import CLASS
 from ..topics.config import Topic
 from .deletions import Deleted, Deletions
@@ -118,13 +119,6 @@ def corrected(matches: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     return joined.with_columns(label=pl.coalesce(pl.col("given").cast(CLASS), "label")).drop("given")
 
 
-@dataclass(frozen=True)
-class TopicEdit:
-    name: str
-    query: str | None  # None if the topic was deleted.
-    at_ms: int
-
-
 class TopicEdits(_Edits):
     """The topics that were made, changed or deleted through the API."""
 
@@ -136,6 +130,12 @@ class TopicEdits(_Edits):
 
     def all(self) -> list[TopicEdit]:
         return [TopicEdit(*row) for row in self.rows().select("name", "query", "kept_at_ms").rows()]
+
+    def forget(self, edit: TopicEdit) -> None:
+        """For one that a later edit of the topics file has overruled."""
+        self.rewrite(
+            lambda rows: rows.filter((pl.col("name") != edit.name) | (pl.col("kept_at_ms") > edit.at_ms))
+        )
 
 
 class FoundShifts(_Edits):
@@ -158,19 +158,35 @@ class FoundShifts(_Edits):
 
 
 class CountedTopics(_Edits):
-    """The topics that the monitor counts, whose posts are kept longer than others."""
+    """The topics that the monitor counts, whose posts are kept longer than others.
+
+    A row's `time_ms` is the time from which the history had every post when the topic was added.
+    """
 
     def __init__(self, location: str) -> None:
-        super().__init__(f"{location}/_counted", ("key",), {"key": pl.String, "query": pl.String})
+        columns = {"key": pl.String, "query": pl.String, "retired": pl.Boolean}
+        super().__init__(f"{location}/_counted", ("key",), columns)
 
     def all(self) -> list[Topic]:
-        return [Topic(*row) for row in self.rows().drop_nulls("query").select("key", "query").rows()]
+        return [Topic(*row) for row in self.rows().select("key", "query").rows()]
 
     def whole_since_ms(self) -> dict[str, int]:
-        """For each topic's key, the time from which the history had every post when the topic was added."""
-        return dict(self.rows().drop_nulls("query").select("key", "time_ms").rows())
+        return dict(self.rows().select("key", "time_ms").rows())
 
-    def put(self, queries: Mapping[str, str | None], *, whole_since_ms: int, now_ms: int) -> None:
-        """Queries by key. None says that a topic is no longer counted."""
-        rows = [(key, query, whole_since_ms, now_ms) for key, query in queries.items()]
-        self.add(pl.DataFrame(rows, self.table.schema, orient="row"))
+    def follow(self, topics: Sequence[Topic], whole_since_ms: Callable[[], int], *, now_ms: int) -> None:
+        """A topic that is no longer counted stays for a day, so that removing it by mistake loses no post."""
+        queries, listed = {topic.key: topic.query for topic in topics}, self.rows()
+        is_retired = ~pl.col("key").is_in(list(queries))
+        changed = listed.filter(pl.col("retired") != is_retired)
+        if len(changed):
+            self.add(changed.with_columns(retired=is_retired, kept_at_ms=now_ms))
+        is_over = pl.col("retired") & (pl.col("kept_at_ms") < now_ms - DAY_S * 1000)
+        if len(self.rows().filter(is_over)):
+            self.rewrite(lambda rows: rows.filter(~is_over))
+
+        new_keys, noted_ms = queries.keys() - set(listed["key"]), None
+        # Upkeep moves that time on before it reads the topics, so a second look catches one under way.
+        while new_keys and noted_ms != (since_ms := whole_since_ms()):
+            rows = [(key, queries[key], False, since_ms, now_ms) for key in new_keys]
+            self.add(pl.DataFrame(rows, self.table.schema, orient="row"))
+            noted_ms = since_ms

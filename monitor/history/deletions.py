@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ...ingest.items import SOURCE_NAME
-from .table import DataFile, Table
+from .table import FileCache, Table
 
 _SCHEMA = pl.Schema(
     {"source": pl.String, "id": pl.String, "author": pl.String, "time_ms": pl.Int64, "kept_at_ms": pl.Int64}
@@ -40,7 +40,8 @@ _NONE = Deleted(np.zeros(0, np.uint64), np.zeros(0, np.uint64))
 class Deletions:
     def __init__(self, location: str) -> None:
         self.table = Table(f"{location}/_deletes", _SCHEMA)
-        self._cached: tuple[dict[DataFile, Deleted], Deleted] = {}, _NONE
+        self._by_file = FileCache(self.table, _deleted_by)
+        self._cached = -1, _NONE
 
     def add(self, items: pl.DataFrame, *, now_ms: int) -> None:
         """Notes the delete notices among timed items. A notice that is noted twice does no harm."""
@@ -55,20 +56,20 @@ class Deletions:
             self.table.replace([], notices)
 
     def current(self) -> Deleted:
-        files, (held, deleted) = self.table.latest().files, self._cached
-        if set(files) != held.keys():
-            held = {file: held.get(file) or self._read(file) for file in files}
-            parts = [_NONE, *held.values()]
+        latest, (number, deleted) = self.table.latest(), self._cached
+        if latest.number != number:
+            parts = [_NONE, *self._by_file.of(latest.files).values()]
             deleted = Deleted(
                 np.sort(np.concatenate([part.posts for part in parts])),
                 np.sort(np.concatenate([part.accounts for part in parts])),
             )
-            self._cached = held, deleted
+            self._cached = latest.number, deleted
         return deleted
 
-    def _read(self, file: DataFile) -> Deleted:
-        notices = self.table.read([file])
-        return Deleted(*(_keys(notices.drop_nulls(column), column) for column in ("id", "author")))
+
+def _deleted_by(notices: pl.LazyFrame) -> Deleted:
+    rows = notices.collect()
+    return Deleted(*(_keys(rows.drop_nulls(column), column) for column in ("id", "author")))
 
 
 def _keys(rows: pl.DataFrame, column: str) -> NDArray[np.uint64]:

@@ -131,7 +131,7 @@ class Search:
                 ceiling = min(ceiling, max(floor, (unread_ms + 1, 0)))
                 is_ready = pl.col("time_ms") > unread_ms
                 ready, waiting = waiting.filter(is_ready), waiting.filter(~is_ready)
-                yield self._history.deletions.current().without(ready).sort(_ORDER, descending=True)
+                yield self._history.standing(ready).sort(_ORDER, descending=True)
                 if ceiling == floor:
                     break
                 if len(waiting) > _MAX_WAITING:

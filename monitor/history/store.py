@@ -1,15 +1,19 @@
 """A history: the table of posts, its ledger, and the small tables beside it. See docs/history.md."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import msgspec
 import polars as pl
 
+from ..pipeline.buckets import ceil_s
+from ..pipeline.coverage import Coverage
 from ..topics.config import Topic
 from .annotations import CountedTopics, FoundShifts, Labels, TopicEdits
 from .deletions import Deletions
-from .table import DataFile, Table, Version
+from .table import DataFile, FileCache, Table, Version
 
 POST_SCHEMA = pl.Schema(
     {
@@ -37,6 +41,29 @@ POST_SCHEMA = pl.Schema(
 _DUPLICATE_SCHEMA = pl.Schema(
     {name: POST_SCHEMA[name] for name in ("hash", "input", "offset", "time_ms", "kept_at_ms")}
 )
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far an input has been read. Offsets compare only within an epoch, such as a Kafka topic's life."""
+
+    epoch: str
+    offset: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Position":
+        epoch, offset = text.split(":")
+        return cls(epoch, int(offset))
+
+    def __str__(self) -> str:
+        return f"{self.epoch}:{self.offset}"
+
+    def input(self, key: str) -> str:
+        """What the `input` column holds for the posts of this epoch."""
+        return f"{key}:{self.epoch}"
+
+    def has_reached(self, other: "Position") -> bool:
+        return self.epoch == other.epoch and self.offset >= other.offset
 
 
 class MissingSpan(msgspec.Struct, frozen=True):
@@ -98,6 +125,7 @@ class History:
         self.shifts = FoundShifts(location)
         beside = (self.deletions, self.labels, self.topics, self.counted_topics, self.shifts)
         self.tables = (self.posts, self.duplicates, *(each.table for each in beside))
+        self._field_names = FileCache(self.posts, _field_names)
 
     def ledger(self) -> Ledger:
         return Ledger.of(self.posts.latest().note)
@@ -130,28 +158,42 @@ class History:
             gaps=ledger.gaps,
         )
 
+    def missing(self, topic_keys: Iterable[str]) -> dict[str, Coverage]:
+        """For each topic, the post time of which some of its posts may have been removed or never kept."""
+        ledger, listed = self.ledger(), self.counted_topics.whole_since_ms()
+        gaps = [(gap.start_ms, gap.end_ms) for gap in ledger.gaps]
+
+        @cache
+        def since(whole_since_ms: int) -> Coverage:
+            spans = [(0, max(whole_since_ms, ledger.expired_until_ms)), *gaps]
+            return Coverage.of((start_ms // 1000, ceil_s(end_ms / 1000, 1)) for start_ms, end_ms in spans)
+
+        return {key: since(listed.get(key, ledger.whole_since_ms)) for key in topic_keys}
+
     def whole(self, topic_key: str | None = None) -> list[tuple[int, int]]:
-        """The spans of post time from which no post, or none of a counted topic, is known to be missing."""
-        ledger = self.ledger()
-        start_ms = ledger.whole_since_ms
-        if topic_key in (listed := self.counted_topics.whole_since_ms()):
-            start_ms = max(listed[topic_key], ledger.expired_until_ms)
-        spans: list[tuple[int, int]] = []
-        until_ms = ledger.kept_until_ms or 0
-        for gap in sorted(ledger.gaps, key=lambda gap: gap.start_ms):
-            spans.append((start_ms, min(gap.start_ms, until_ms)))
-            start_ms = max(start_ms, gap.end_ms)
-        return [(start, end) for start, end in (*spans, (start_ms, until_ms)) if start < end]
+        """The spans, in milliseconds, that are neither `missing` nor still to be kept."""
+        (missing,) = self.missing([topic_key or ""]).values()
+        whole = (~missing).within(0, (self.ledger().kept_until_ms or 0) // 1000)
+        return [(start_s * 1000, end_s * 1000) for start_s, end_s in whole.spans]
 
     def count_topics(self, topics: Sequence[Topic], *, now_ms: int) -> None:
         """Says which topics are counted, so that their posts are kept longer."""
-        queries, listed = {topic.key: topic.query for topic in topics}, self.counted_topics.whole_since_ms()
-        changes = {key: queries.get(key) for key in queries.keys() ^ listed.keys()}
-        noted_ms = None
-        # Upkeep moves the ledger on before it reads the topics, so a second look catches one under way.
-        while changes and noted_ms != (since_ms := self.ledger().whole_since_ms):
-            self.counted_topics.put(changes, whole_since_ms=since_ms, now_ms=now_ms)
-            noted_ms = since_ms
+        self.counted_topics.follow(topics, lambda: self.ledger().whole_since_ms, now_ms=now_ms)
+
+    def standing(self, posts: pl.DataFrame) -> pl.DataFrame:
+        """Those of the posts that have not been deleted. It reads none of the table."""
+        return self.deletions.current().without(posts)
+
+    def field_names(self) -> list[str]:
+        """The kept fields that any post has."""
+        by_file = self._field_names.of(self.posts.latest().files)
+        return sorted({name for names in by_file.values() for name in names})
+
+
+def _field_names(rows: pl.LazyFrame) -> set[str]:
+    without_values = pl.col("fields").drop_nulls().str.replace_all(r'":"(?:[^"\\]|\\.)*"', '":0')
+    shapes = rows.select(without_values.unique()).collect().to_series()
+    return {name for shape in shapes for name in json.loads(shape)}
 
 
 def overlapping(version: Version, start_ms: int | None, end_ms: int | None) -> list[DataFile]:

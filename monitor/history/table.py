@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from threading import RLock
+from typing import Generic, TypeVar
 
 import polars as pl
 from deltalake import CommitProperties, DeltaTable, Field, Schema
@@ -37,6 +38,8 @@ _FORMAT_KEY, _NOTE_KEY = "moodwire.format", "moodwire.ledger"
 _FILE_NAME = re.compile(r"part-[0-9a-f]{32}\.parquet")
 _TIMES = ("time_ms", "kept_at_ms")
 _DELTA_TYPES = {pl.String: "string", pl.Int64: "long", pl.Boolean: "boolean", pl.Float64: "double"}
+
+Digest = TypeVar("Digest")
 
 
 class HistoryError(MoodwireError):
@@ -211,6 +214,10 @@ class Table:
             assert self._delta is not None
             return self._delta
 
+    def identity(self) -> str:
+        """The same for every process that opens this table, and different for any other."""
+        return self.create().metadata().id[:8]
+
     def _make(self) -> None:
         if not self._is_on_s3:
             folder = Path(self.location)
@@ -294,6 +301,22 @@ class Table:
             return
         for name in names:
             Path(self.location, name).unlink(missing_ok=True)
+
+
+class FileCache(Generic[Digest]):
+    """Something worked out once from each of a table's files. Threads may share it."""
+
+    def __init__(self, table: Table, digest: Callable[[pl.LazyFrame], Digest]) -> None:
+        self._table, self._digest = table, digest
+        self._held: dict[DataFile, Digest] = {}
+
+    def of(self, files: Iterable[DataFile]) -> dict[DataFile, Digest]:
+        """Any other file is forgotten."""
+        held = self._held
+        with self._table.failures():
+            held = {f: held[f] if f in held else self._digest(self._table.scan(f)) for f in files}
+        self._held = held
+        return held
 
 
 def _ends(column: str) -> tuple[pl.Expr, pl.Expr]:

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ...ingest.progress import Move
+from ...ingest.progress import Progress
 from ..pipeline.schemas import IS_POST
 from .store import POST_SCHEMA, History, Ledger, MissingSpan
-from .table import FILE_ROWS, DataFile, Version
+from .table import FILE_ROWS, DataFile, FileCache, Version
 
 # A post is compared with this many kept ones: those of its own time, and then the latest. 8 bytes each.
 KNOWN_POSTS = 5_000_000
@@ -27,31 +27,21 @@ class HistoryWriter:
 
     def __init__(self, history: History) -> None:
         self._history, self._table = history, history.posts
-        self._hashes: dict[DataFile, NDArray[np.int64]] = {}
+        self._hashes = FileCache(self._table, _sorted_hashes)
 
-    def append(
-        self,
-        items: pl.DataFrame,
-        moves: Sequence[Move] = (),
-        gaps: Sequence[MissingSpan] = (),
-        *,
-        now_ms: int,
-    ) -> int:
-        """Keeps the posts among timed items, and returns how many were new.
+    def append(self, items: pl.DataFrame | None, progress: Progress, *, now_ms: int) -> int:
+        """Keeps the posts among `admitted` items, and returns how many were new.
 
         The small tables come first: a crash then repeats their rows, which does no harm.
         """
         self._table.create()
-        self._history.deletions.add(items, now_ms=now_ms)
-        posts = self._history.deletions.current().without(_as_rows(items.filter(IS_POST), now_ms))
-        is_repeated = pl.col("id").is_not_null() & ~pl.col("hash").is_first_distinct()
-        posts = self._without_duplicates(posts, posts.select(is_repeated).to_series())
+        posts = pl.DataFrame(schema=POST_SCHEMA) if items is None else self._posts_among(items, now_ms)
         files: list[DataFile] = []
         compared: set[DataFile] = set()
         while True:
             latest = self._table.latest()
             ledger = Ledger.of(latest.note)
-            if any(ledger.positions.get(move.key) != move.before for move in moves):
+            if any(ledger.positions.get(move.key) != move.before for move in progress.moves):
                 self._table.discard(files)
                 raise StaleAppend
             is_known = self._known(posts, latest, compared)
@@ -59,8 +49,15 @@ class HistoryWriter:
                 self._table.discard(files)
                 posts = self._without_duplicates(posts, is_known)
                 files = [file for part in posts.iter_slices(FILE_ROWS) for file in self._table.write(part)]
-            if self._table.commit(latest, files, note=_moved(ledger, moves, gaps)):
+            if self._table.commit(latest, files, note=_moved(ledger, progress)):
                 return len(posts)
+
+    def _posts_among(self, items: pl.DataFrame, now_ms: int) -> pl.DataFrame:
+        self._history.deletions.add(items, now_ms=now_ms)
+        repeats = items.filter(pl.col("dropped") == "duplicate")
+        if len(repeats):
+            self._history.duplicates.replace([], _as_rows(repeats, now_ms))
+        return self._history.standing(_as_rows(items.filter(IS_POST), now_ms))
 
     def _without_duplicates(self, posts: pl.DataFrame, is_duplicate: pl.Series) -> pl.DataFrame:
         if not is_duplicate.any():
@@ -73,16 +70,17 @@ class HistoryWriter:
         is_known = np.zeros(len(posts), np.bool_)
         if len(posts):
             files = _likeliest(latest.files, np.sort(posts["time_ms"].to_numpy()))
-            self._hashes = {file: self._hashes[file] for file in files if file in self._hashes}
             order = posts["hash"].arg_sort().to_numpy()
             asked = posts["hash"].to_numpy()[order]  # In order, a binary search stays in the CPU's cache.
-            for file in set(files) - compared:
-                if file not in self._hashes:
-                    self._hashes[file] = np.sort(self._table.read([file], "hash")["hash"].to_numpy())
-                held = self._hashes[file]
-                is_known[order[held.take(held.searchsorted(asked), mode="clip") == asked]] = True
+            for file, held in self._hashes.of(files).items():
+                if file not in compared:
+                    is_known[order[held.take(held.searchsorted(asked), mode="clip") == asked]] = True
             compared.update(files)
         return pl.Series(is_known) & posts["id"].is_not_null()
+
+
+def _sorted_hashes(rows: pl.LazyFrame) -> NDArray[np.int64]:
+    return np.sort(rows.select("hash").collect().to_series().to_numpy())
 
 
 def _as_rows(posts: pl.DataFrame, now_ms: int) -> pl.DataFrame:
@@ -102,8 +100,14 @@ def _likeliest(files: Sequence[DataFile], times_ms: NDArray[np.int64]) -> list[D
     return ranked[: np.cumsum([file.rows for file in ranked]).searchsorted(KNOWN_POSTS) + 1]
 
 
-def _moved(ledger: Ledger, moves: Sequence[Move], new_gaps: Sequence[MissingSpan]) -> str:
-    read_until_ms = dict(ledger.read_until_ms)
+def _moved(ledger: Ledger, progress: Progress) -> str:
+    moves, read_until_ms = progress.moves, dict.fromkeys(progress.inputs, 0) | ledger.read_until_ms
+    new_gaps: list[MissingSpan] = []
+    for gap in progress.gaps:
+        read_ms = read_until_ms.get(gap.key, ledger.kept_until_ms or 0)
+        new_gaps.append(
+            MissingSpan(read_ms if gap.since_ms is None else gap.since_ms, gap.until_ms, gap.reason)
+        )
     for move in moves:
         read_until_ms[move.key] = max(read_until_ms.get(move.key, 0), move.counted_until_ms or 0)
     gaps = [gap for gap in (*ledger.gaps, *new_gaps) if gap.end_ms > ledger.expired_until_ms]

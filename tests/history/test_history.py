@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from moodwire.ingest.progress import Move
+from moodwire.monitor.counts.layout import TopicEdit
 from moodwire.monitor.history import search, table, writer
-from moodwire.monitor.history.annotations import TopicEdit
 from moodwire.monitor.history.retention import Retention
 from moodwire.monitor.history.search import Cancelled, Search, Selection
 from moodwire.monitor.history.store import History
@@ -61,6 +61,7 @@ def test_a_search_gives_the_scored_matches_of_a_span_newest_first(history, shipp
     assert ids(ZORVEX, within=Topic("", "awful")) == ids(ZORVEX, after=pl.col("label") == "negative") == ["3"]
     assert ids(before=pl.col("engagement") > 1) == ["3"]
     assert ids(start_ms=5, end_ms=5) == []
+    assert history.field_names() == ["a"]
 
 
 def test_opening_and_searching_write_nothing(history, folder, ids):
@@ -170,14 +171,15 @@ def test_all_posts_stay_seven_days_and_those_of_a_topic_ninety(history, ids, tid
     assert ids() == ["1"]
 
     later = Topic("later", "other")
+    history.count_topics([later], now_ms=NOON_MS + 8 * DAY_MS)  # By mistake.
     history.count_topics([ZORVEX, later], now_ms=NOON_MS + 8 * DAY_MS)
     starts_ms = [history.whole(key)[0][0] for key in (ZORVEX.key, later.key, None)]
-    assert starts_ms == [0, NOON_MS + 1, NOON_MS + 1]
+    assert starts_ms == [0, NOON_MS + 1000, NOON_MS + 1000]
     tidy(NOON_MS + 90 * DAY_MS)
     assert ids() == ["1"]
     tidy(NOON_MS + 91 * DAY_MS)
     assert ids() == []
-    assert history.whole(ZORVEX.key)[0][0] == NOON_MS + 1
+    assert history.whole(ZORVEX.key)[0][0] == NOON_MS + 1000
 
 
 def test_over_its_size_the_oldest_posts_go_first(history, folder, ids, tidy):

@@ -2,9 +2,10 @@
 
 import polars as pl
 
+from moodwire.ingest.progress import Progress
 from moodwire.monitor.history.search import Search, Selection
 from moodwire.monitor.history.writer import HistoryWriter
-from moodwire.monitor.pipeline.identity import timed
+from moodwire.monitor.pipeline.identity import admitted
 from moodwire.monitor.topics.config import Topic
 
 from .monitors import items_of
@@ -19,7 +20,9 @@ def post(id_, text="I love this phone", at_ms=NOON_MS, **more):
 
 
 def keep(history, records, now_ms=NOON_MS, moves=()):
-    return HistoryWriter(history).append(timed(items_of(records, now_ms / 1000)), moves, now_ms=now_ms)
+    return HistoryWriter(history).append(
+        admitted(items_of(records, now_ms / 1000)), Progress(tuple(moves)), now_ms=now_ms
+    )
 
 
 def found(history, classifier, topic=EVERYTHING, **selection):
