@@ -3,14 +3,17 @@
 import hashlib
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event, Thread
+from threading import Thread
 from typing import TYPE_CHECKING
 
 import click
 
+from ..monitor.history.retention import Retention
+from .history import WATCH_HISTORY, no_history_option, retention_options
 from .options import (
     Device,
     device_option,
@@ -26,8 +29,8 @@ from .reading import reading_options
 
 if TYPE_CHECKING:
     from ..ingest.files import ReadOptions
-    from ..ingest.items import Source
     from ..model import Classifier
+    from ..monitor.services.watch import Watcher
     from ..monitor.topics.config import TopicsConfig
 
 log = logging.getLogger("moodwire")
@@ -41,9 +44,11 @@ log = logging.getLogger("moodwire")
 @option(
     "--data-dir",
     type=click.Path(path_type=Path),
-    help="Where counts are kept. Default: a folder for these sources.",
+    help="Where the counts and the history are kept. Default: a folder for these sources.",
 )
 @option("--from-start", is_flag=True, help="Read files again from their start. No post counts twice.")
+@retention_options
+@no_history_option
 @model_option
 @device_option
 @page_options(trusts_loopback=True)
@@ -57,6 +62,8 @@ def watch(
     reading: "ReadOptions",
     data_dir: Path | None,
     from_start: bool,
+    retention: Retention,
+    no_history: bool,
     model: str | None,
     device: Device,
     page: PageOptions,
@@ -82,16 +89,9 @@ def watch(
     identity = (names, retime, speed is None, *filter(None, vars(reading).values()))
     folder = data_dir or user_data_path("moodwire") / hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
     log.info("keeping the counts in %s", folder)
-    _monitor(
-        opened,
-        config,
-        Classifier(model, device=device),
-        folder,
-        page,
-        stop,
-        options=repr(identity[1:]),
-        from_start=from_start,
-    )
+    classifier = Classifier(model, device=device)
+    with _monitor(config, classifier, folder, page, None if no_history else retention) as (watcher, _):
+        watcher.run(opened, stop, options=repr(identity[1:]), from_start=from_start)
 
 
 @click.command()
@@ -101,44 +101,49 @@ def demo(page: PageOptions, open_page: bool) -> None:
     """Watch a synthetic stream in which an invented brand has an outage."""
     start_log()
     stop = stop_on_signal()
+    import webbrowser
+
     from ..ingest.demo import TOPICS_FILE, Demo
     from ..model import Classifier
     from ..monitor.topics.config import TopicsConfig
 
     log.info("the demo's brands and posts are invented")
     config = TopicsConfig((), TOPICS_FILE)
-    with TemporaryDirectory(prefix="moodwire-demo-") as folder:
-        _monitor([Demo()], config, Classifier(), Path(folder), page, stop, open_page=open_page)
+    with (
+        TemporaryDirectory(prefix="moodwire-demo-") as folder,
+        _monitor(config, Classifier(), Path(folder), page, Retention()) as (watcher, address),
+    ):
+        if open_page and sys.stderr.isatty():
+            Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        watcher.run([Demo()], stop)
 
 
+@contextmanager
 def _monitor(
-    sources: Sequence["Source"],
     config: "TopicsConfig",
     classifier: "Classifier",
     folder: Path,
     page: PageOptions,
-    stop: Event,
-    *,
-    options: str = "",
-    from_start: bool = False,
-    open_page: bool = False,
-) -> None:
-    import webbrowser
-
+    retention: Retention | None,
+) -> Generator[tuple["Watcher", str]]:
+    """Starts all but the reading, and gives the page's address. With no `retention` it keeps no history."""
     from ..monitor.counts.private import private_redis
     from ..monitor.counts.writer import ANY_MODEL, StoreWriter
+    from ..monitor.history.store import History
     from ..monitor.read.live import live_reader
     from ..monitor.services.batches import BatchCounter
+    from ..monitor.services.keep import keeping
+    from ..monitor.services.recount import recounting
     from ..monitor.services.watch import Watcher
     from ..monitor.web.server import listen, serving
 
-    with listen(page.host, page.port) as listener, private_redis(folder) as redis:
-        store = StoreWriter(redis.connection, classifier.model_id, replaces=ANY_MODEL, reads_in_order=True)
-        watcher = Watcher(
-            store, BatchCounter(store, classifier, config), lambda _, progress, *__: progress, redis.explain
-        )
-        with serving(live_reader(redis.connection, classifier), listener, page.access) as address:
-            log.info("model %s runs on %s; serving %s", classifier.model_id, classifier.device, address)
-            if open_page and sys.stderr.isatty():
-                Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-            watcher.run(sources, stop, options=options, from_start=from_start)
+    with listen(page.host, page.port) as listener, private_redis(folder) as redis, ExitStack() as running:
+        history = History(str(folder / WATCH_HISTORY)) if retention else None
+        keeper = running.enter_context(keeping(history, retention or Retention(), classifier))
+        store = StoreWriter(redis.connection, classifier.model_id, replaces=ANY_MODEL)
+        watcher = Watcher(store, BatchCounter(store, classifier, config), keeper.keep, redis.explain)
+        running.enter_context(recounting(history, redis.connection, classifier))
+        reader = live_reader(redis.connection, classifier, history=history)
+        address = running.enter_context(serving(reader, listener, page.access))
+        log.info("model %s runs on %s; serving %s", classifier.model_id, classifier.device, address)
+        yield watcher, address

@@ -74,6 +74,10 @@ class IdLog:
             found.append(wanted[parts[0].take(parts[0].searchsorted(wanted), mode="clip") == wanted])
         return np.concatenate(found)
 
+    def size(self) -> int:
+        self._reload()
+        return sum(page.size for page in self._pages.values())
+
     def catch_up(self) -> Hashes:
         """Reads and returns the ids added since the last call.
 

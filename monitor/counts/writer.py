@@ -43,12 +43,10 @@ class StoreWriter:
         *,
         replaces: str = "",
         id_horizon: int = ID_HORIZON,
-        reads_in_order: bool = False,
     ) -> None:
-        """`reads_in_order` says that this is the only writer, and that it counts items as they arrive."""
         self.connection = connection
         self._model, self._replaces = model, replaces
-        self._ids, self._reads_in_order = IdLog(connection, id_horizon), reads_in_order
+        self._ids = IdLog(connection, id_horizon)
 
     def join(self, offered: Configuration, now_ms: int) -> Plan:
         """The plan to count with, which has `offered` unless a later configuration is stored."""
@@ -88,6 +86,11 @@ class StoreWriter:
             commands.hset(META, mapping={"inputs": inputs, "input_names": named}).execute()
         return untils_ms
 
+    def counted(self) -> tuple[int, int]:
+        """How many posts were counted, and how many of them would still be known if they came again."""
+        with self.connection.client() as client:
+            return int(client.hget(PREFIX + "totals", "counted") or 0), self._ids.size()
+
     def without_duplicates(self, items: pl.DataFrame) -> pl.DataFrame:
         """Drops the posts that were counted before."""
         hashes = _ids(items)
@@ -101,7 +104,9 @@ class StoreWriter:
         totals = books + Counter(f"gaps:{gap.reason}" for gap in progress.gaps)
         for gap in progress.gaps:
             totals[f"missed:{gap.reason}"] += gap.records or 0
-        meta: dict[str, str | int] = {"inputs": msgspec.json.encode(progress.inputs).decode()}
+        meta: dict[str, str | int] = {}
+        if progress.inputs:
+            meta["inputs"] = msgspec.json.encode(progress.inputs).decode()
         if books["counted"]:
             meta["last_counted_ms"] = int(now_s * 1000)
         if (items["source"] == DEMO_SOURCE).any():
@@ -125,7 +130,7 @@ class StoreWriter:
             "post_prefixes": list(samples.POST_PREFIXES.values()),
             "now_s": int(now_s),
         }
-        self._send(msgspec.msgpack.encode(batch), signatures, items, progress, now_s)
+        self._send(msgspec.msgpack.encode(batch), signatures, items, progress)
         return books
 
     def report(self, process: str, *, is_overruled: bool, topics_error: str | None) -> None:
@@ -138,11 +143,9 @@ class StoreWriter:
             else:
                 client.hdel(PREFIX + "troubles", process)
 
-    def _send(
-        self, batch: bytes, signatures: bytes, items: pl.DataFrame, progress: Progress, now_s: float
-    ) -> None:
+    def _send(self, batch: bytes, signatures: bytes, items: pl.DataFrame, progress: Progress) -> None:
         hashes, reply = _ids(items), "behind"
-        read_until_ms = int(now_s * 1000) if self._reads_in_order else self._read_until_ms(progress.inputs)
+        read_until_ms = self._read_until_ms(progress.inputs) if len(hashes) else 0
         while reply == "behind":  # Another writer added ids between the two calls below.
             addition = None
             if len(hashes):

@@ -16,7 +16,6 @@ from ...ingest.outage import Outage
 from ...ingest.progress import Move, Progress
 from ...ingest.sources import read_all
 from ..counts.connection import StaleWrite, StoreUnavailable
-from ..counts.reader import StoreReader
 from ..counts.writer import StoreWriter
 from .batches import BatchCounter
 from .inputs import Inputs
@@ -86,8 +85,14 @@ class Watcher:
     def _first_moves(self, sources: Sequence[Source], options: str, from_start: bool) -> list[Move]:
         """Notes the options, and forgets the cursors of what is to be read again."""
         stored = self._positions.get(_OPTIONS)
+        counted, remembered = self._store.counted()
+        if from_start and remembered < counted:
+            raise MoodwireError(
+                f"--from-start would count posts twice, as only the last {remembered:,} of {counted:,} are "
+                "remembered: choose another --data-dir"
+            )
         if stored not in (None, options) and not from_start:
-            if StoreReader(self._store.connection).state().last_counted_ms is None:
+            if not counted:
                 from_start = True  # The new options are an answer to the old ones' giving nothing.
             else:
                 log.warning(

@@ -57,3 +57,34 @@ def test_an_old_archive_is_counted_once_it_is_retimed(moodwire, tmp_path):
         watch.wait_for_log("the sources have ended")
         assert (watch.json("/api/summary")["counted"], "--retime" in watch.log) == (counted, not options)
         assert watch.stop() == 0
+
+
+def test_the_advice_works_in_the_same_folder_and_counts_nothing_twice(moodwire, tmp_path):
+    now_s = int(time.time())
+    old = write_lines(tmp_path / "old.jsonl", make_posts(50, start_s=10**9, end_s=10**9))
+    new = write_lines(tmp_path / "new.jsonl", make_posts(7, start_s=now_s - 60, end_s=now_s, seed=1))
+    for folder, files, advice, counts in (
+        ("first", [old], ["--retime"], (0, 50)),
+        ("second", [old, new], ["--retime", "--from-start"], (7, 57)),
+    ):
+        for options, counted in zip(([], advice), counts, strict=True):
+            watch = moodwire.start("watch", *files, *options, "--data-dir", folder, "--port", 0)
+            watch.wait_for_log("the sources have ended")
+            assert watch.json("/api/summary")["counted"] == counted
+            assert ("--retime --from-start" in watch.log, watch.stop()) == (not options, 0)
+
+
+def test_a_deleted_post_with_no_source_leaves_the_page_and_the_folder(moodwire, tmp_path):
+    now_s = int(time.time())
+    lines = [{"id": text, "text": f"{text} words", "created_at": now_s} for text in ("secret", "public")]
+    for notices, texts in (
+        ([], {"secret words", "public words"}),
+        ([{"deletes": True, "id": "secret"}], {"public words"}),
+    ):
+        file = write_lines(tmp_path / "posts.jsonl", lines + notices)
+        watch = moodwire.start("watch", file, "--data-dir", "data", "--port", 0)
+        watch.wait_for_log("the sources have ended")
+        examples = watch.json("/api/examples", topic="all", start_s=now_s - 60, end_s=now_s + 60)
+        assert ({post["text"] for post in examples}, watch.stop()) == (texts, 0)
+        on_disk = b"".join(file.read_bytes() for file in (tmp_path / "data/appendonlydir").iterdir())
+        assert {text for text in ("secret words", "public words") if text.encode() in on_disk} == texts

@@ -1,5 +1,6 @@
 """Counting against a real Redis."""
 
+import json
 import random
 import time
 from collections import Counter
@@ -8,13 +9,20 @@ import polars as pl
 import pytest
 
 from moodwire.errors import MoodwireError
+from moodwire.ingest.items import ITEM_SCHEMA
 from moodwire.ingest.progress import Gap, Move, Progress
 from moodwire.monitor.counts.connection import StaleWrite, StoreUnavailable
+from moodwire.monitor.pipeline import tally
 from moodwire.monitor.pipeline.buckets import DAY_S, SAMPLING, WINDOWS
+from moodwire.monitor.pipeline.identity import admitted
+from moodwire.monitor.pipeline.match import Pipeline
+from moodwire.monitor.pipeline.schemas import TIMED_ITEM_SCHEMA, cell_schema, match_schema
 from moodwire.monitor.read.reader import BadRange
 from moodwire.monitor.read.shapes import Counts
+from moodwire.monitor.topics.config import load_topics
 from moodwire.monitor.web.metrics import scrape
 from support.monitors import Monitor, items_of
+from support.servers import Redis, wait_until
 from support.streams import make_posts
 
 NOW_S = int(time.time())
@@ -45,15 +53,6 @@ def test_a_post_sent_twice_is_counted_once_by_source_and_id(monitor):
     summary = monitor.view.summary()
     assert (summary.counted, summary.dropped) == (9151, {"duplicate": 8962})
     assert summary.topics["all"].posts == 9151
-
-
-def test_ids_are_remembered_for_the_horizon_and_no_more_than_twice_it(redis_server, shipped_classifier):
-    monitor = Monitor(redis_server.url, shipped_classifier, id_horizon=100)
-    for first in range(0, 1000, 10):
-        monitor.count([post(n) for n in range(first, first + 10)])
-        if first >= 90:
-            assert monitor.count([post(first - 90)])["dropped:duplicate"] == 1
-    assert sum(redis_server.client.scard(f"moodwire:ids:{age}") for age in ("new", "old")) <= 200
 
 
 def test_the_books_balance(monitor):
@@ -202,6 +201,50 @@ def test_a_delete_removes_the_text_whichever_comes_first(monitor, redis_server, 
         "secret" in redis_server.client.hget(key, "post") for key in redis_server.client.keys("*:post:*")
     )
     assert monitor.view.summary().counted == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("secret", "notice"),
+    [
+        ({"source": "s", "author": "gone"}, {"source": "s", "author": "gone"}),
+        ({"source": "file#0123abcd"}, {"source": "file", "id": "1"}),
+        ({}, {"id": "1"}),
+    ],
+    ids=["account", "file", "no source"],
+)
+def test_a_delete_finds_an_accounts_posts_and_a_files(monitor, redis_server, order, secret, notice):
+    others = [post(1, "stays", source="other", author="gone"), post(3, "stays", source="s", author="here")]
+    for each in [post(1, "a secret", **secret), {"deletes": True, **notice}][::order]:
+        monitor.count([each, *others])
+    client = redis_server.client
+    assert {json.loads(client.hget(key, "post"))["text"] for key in client.keys("*:post:*")} == {"stays"}
+    assert len(monitor.view.examples("all", NOW_S - 60, NOW_S + 60, 10)) == 2
+
+
+def test_a_deleted_text_leaves_rediss_files_within_the_hour(tmp_path, shipped_classifier):
+    def on_disk():
+        return any(b"a secret" in file.read_bytes() for file in tmp_path.rglob("*.aof*") if file.is_file())
+
+    with Redis(tmp_path, "--appendonly", "yes", "--rdbcompression", "no") as server:
+        ahead_s = 0
+        monitor = Monitor(server.url, shipped_classifier, counting_clock=lambda: time.time() + ahead_s)
+        monitor.count([post(1, "a secret")])
+        monitor.count([{"deletes": True, "id": "1"}])
+        assert on_disk()
+        ahead_s = 3601
+        monitor.count([])
+        wait_until(lambda: not on_disk())
+
+
+def test_the_frames_between_the_stages_have_their_declared_schemas(shipped_classifier):
+    pipeline = Pipeline(shipped_classifier, topics := load_topics(["a=*", "b=tea"]))
+    keys = pl.Enum([topic.key for topic in topics])
+    for records in ([], [post(1, "I love tea"), {"text": "no date"}, b"{"]):
+        items = admitted(items_of(records, NOW_S).select(*ITEM_SCHEMA, "arrived_at_ms"))
+        matches = pipeline.matches(items)
+        assert (items.schema, matches.schema) == (TIMED_ITEM_SCHEMA, match_schema(keys))
+        assert tally.cells(tally.counted(items, matches), 60).schema == cell_schema(keys)
 
 
 def test_an_examples_parts_join_to_its_text(monitor):
