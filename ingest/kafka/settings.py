@@ -44,6 +44,9 @@ class KafkaSettings:
         if not all(_SERVER.fullmatch(server.strip()) for server in self.servers.split(",")):
             raise SourceError("--kafka must be HOST:PORT, or several of them separated by commas")
         context = self._tls_context()
+        if tokens := self._login.get("sasl_oauth_token_provider"):
+            with self.failures():
+                tokens.token()  # Asked for by the client, a refusal would pass for a failed connection.
         return {
             "bootstrap_servers": self.servers.replace(" ", "").split(","),
             "client_id": "moodwire",

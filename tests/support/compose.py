@@ -14,9 +14,7 @@ import requests
 import yaml
 
 from support.commands import Commands
-from support.servers import ROOT, TOOLS, Prometheus, Server, free_port
-
-JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{TOOLS}/kafka/*"]
+from support.servers import JAVA, ROOT, TOOLS, Prometheus, Server, free_port
 
 
 @cache

@@ -3,7 +3,7 @@
 import socket
 import subprocess
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import redis
@@ -13,6 +13,8 @@ from kafka.errors import NoBrokersAvailable
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools"
+PROTOCOLS = "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL"
+JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{TOOLS}/kafka/*"]
 
 
 def free_port():
@@ -49,13 +51,18 @@ class Server:
         self.kill()
 
     def start(self):
-        log = self.folder / "server.log"
-        with log.open("ab") as stream:
+        self.launch()
+        self.wait()
+
+    def launch(self):
+        with (self.folder / "server.log").open("ab") as stream:
             self.process = subprocess.Popen(self.command, cwd=self.folder, stdout=stream, stderr=stream)
+
+    def wait(self):
         wait_until(
             lambda: self.process.poll() is not None or self.answers(), what=f"{self.command[0]} starting"
         )
-        assert self.process.poll() is None, log.read_text()[-3000:]
+        assert self.process.poll() is None, (self.folder / "server.log").read_text()[-3000:]
 
     def answers(self):
         with socket.create_connection(("127.0.0.1", self.port), timeout=1):
@@ -87,25 +94,28 @@ class Redis(Server):
 
 
 class Kafka(Server):
-    """A single Apache Kafka node in KRaft mode. `settings` add to its properties or replace them."""
+    """An Apache Kafka node in KRaft mode. `settings` add to its properties or replace them.
 
-    def __init__(self, folder, more_listeners="", format_options=(), **settings):
+    It stands alone, unless `voters` gives the controller port of each node by its id.
+    """
+
+    def __init__(self, folder, more_listeners="", format_options=(), *, node=1, voters=None, **settings):
         assert (TOOLS / "kafka").is_dir(), "Kafka's jars are missing: run `make test`"
-        port, controller = free_port(), free_port()
-        java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{TOOLS}/kafka/*"]
-        super().__init__(folder, [*java, "kafka.Kafka", "server.properties"], port)
+        port, voters = free_port(), voters or {node: free_port()}
+        controller = voters[node]
+        super().__init__(folder, [*JAVA, "kafka.Kafka", "server.properties"], port)
         self.address = f"127.0.0.1:{port}"
         properties = {
             "process.roles": "broker,controller",
-            "node.id": 1,
-            "controller.quorum.bootstrap.servers": f"127.0.0.1:{controller}",
+            "node.id": node,
+            "controller.quorum.voters": ",".join(f"{id_}@127.0.0.1:{at}" for id_, at in voters.items()),
             "controller.listener.names": "CONTROLLER",
-            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
+            "listener.security.protocol.map": PROTOCOLS,
             "listeners": f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller}{more_listeners}",
             "log.dirs": self.folder / "data",
-            "offsets.topic.replication.factor": 1,
+            "offsets.topic.replication.factor": len(voters),
             "offsets.topic.num.partitions": 1,
-            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.replication.factor": len(voters),
             "transaction.state.log.min.isr": 1,
             "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
@@ -113,9 +123,9 @@ class Kafka(Server):
             "log.cleaner.dedupe.buffer.size": 4 << 20,
         } | settings
         (self.folder / "server.properties").write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
-        formatting = ["format", "--standalone", "-t", "bW9vZHdpcmUtdGVzdHMtMQ", "-c", "server.properties"]
+        formatting = ["format", "-t", "bW9vZHdpcmUtdGVzdHMtMQ", "-c", "server.properties"]
         subprocess.run(
-            [*java, "kafka.tools.StorageTool", *formatting, *format_options],
+            [*JAVA, "kafka.tools.StorageTool", *formatting, *format_options],
             cwd=self.folder,
             check=True,
             capture_output=True,
@@ -124,6 +134,33 @@ class Kafka(Server):
     def answers(self):
         with suppress(NoBrokersAvailable), closing(KafkaClient(bootstrap_servers=self.address)):
             return True
+
+
+class KafkaCluster(ExitStack):
+    """One broker, or several that acknowledge a record only once most of them have it."""
+
+    def __init__(self, folder, size):
+        super().__init__()
+        voters = {node: free_port() for node in range(1, size + 1)}
+        settings = {"min.insync.replicas": size // 2 + 1}
+        self.brokers = {
+            node: Kafka(folder / str(node), node=node, voters=voters, **settings) for node in voters
+        }
+        self.address = ",".join(broker.address for broker in self.brokers.values())
+
+    def __enter__(self):
+        for broker in self.brokers.values():
+            self.push(broker)
+        self.start()
+        return self
+
+    def start(self):
+        """Those that are not running. Together, because none is ready without a quorum."""
+        for broker in self.brokers.values():
+            if broker.process is None or broker.process.poll() is not None:
+                broker.launch()
+        for broker in self.brokers.values():
+            broker.wait()
 
 
 class Prometheus(Server):

@@ -10,6 +10,7 @@ class Website:
 
     def __init__(self, answer):
         self.requests = []  # (path, headers)
+        self.bodies = []  # Of POST requests.
         self.scripted = []
         site = self
 
@@ -25,6 +26,10 @@ class Website:
                 with suppress(ConnectionError):
                     self.end_headers()
                     self.wfile.write(body)
+
+            def do_POST(self):
+                site.bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+                self.do_GET()
 
             def log_message(self, *_):
                 pass
