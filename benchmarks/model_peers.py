@@ -33,7 +33,7 @@ def vader():
     """Its authors' thresholds, as numbers whose largest is the label. They are not probabilities."""
     analyzer = SentimentIntensityAnalyzer()
 
-    def score(texts):
+    def score(texts, targets=None):
         compounds = [analyzer.polarity_scores(text)["compound"] for text in texts]
         return answers([(-each, VADER_NEUTRAL, each) for each in compounds], ["en"] * len(texts))
 
@@ -61,7 +61,7 @@ def fast_text(data, lid_path):
         )
     lid = fasttext.load_model(str(lid_path))
 
-    def score(texts):
+    def score(texts, targets=None):
         named = (
             dict(zip(*pair, strict=True))
             for pair in zip(*model.predict(plain(texts).to_list(), k=3), strict=True)

@@ -11,10 +11,10 @@ from statistics import median
 
 import numpy as np
 
-from moodwire.export.graph import read_graph, write_graph
+from moodwire.export.graph import read_graphs, write_graphs
 from moodwire.model import Classifier
 from moodwire.model.bundle import read_bundle
-from moodwire.model.networks.lstm import Lstm
+from moodwire.model.lstm import Lstm
 from moodwire.model.runtime import Runtime
 from moodwire.model.words import split_words
 from moodwire.training.corpora import fingerprint, read_corpora, shuffled
@@ -49,8 +49,8 @@ def time_posts(name, texts, device):
 
 def time_networks(device):
     rng = np.random.default_rng(0)
-    for network in (read_graph(read_bundle(None).graph), Lstm(64, 32, 256, 3), Lstm(64, 64, 256, 3)):
-        runtime = Runtime(write_graph(network), device)
+    for network in (read_graphs(read_bundle(None).graphs), Lstm(64, 32, 256, 3), Lstm(64, 64, 256, 3)):
+        runtime = Runtime(write_graphs(network)["network.onnx"], device)
         vectors = rng.standard_normal((BATCH_POSTS, network.inputs), dtype=np.float32)
         batches = rng.integers(len(vectors), size=(40, STEPS, POSTS))
         times = [seconds(partial(runtime.probabilities, vectors, batches), device) for _ in range(RUNS)]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("files", nargs=-1)
 @option("--text", help="Score this one text.")
+@option("--target", metavar="NAME", help="Score the attitude to this name, where a text mentions it.")
 @option(
     "--format",
     "form",
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 def score(
     files: tuple[str, ...],
     text: str | None,
+    target: str | None,
     form: str | None,
     explain: bool,
     reading: "ReadOptions",
@@ -55,7 +57,7 @@ def score(
     source = read_files(files, reading, progress=not sys.stdout.isatty()) if files else None
 
     def scored(number: int, items: "pl.DataFrame") -> bytes:
-        return lines(score_items(items, classifier, explain=explain), number == 0).encode()
+        return lines(score_items(items, classifier, target=target, explain=explain), number == 0).encode()
 
     def write(content: bytes) -> None:
         sys.stdout.buffer.write(content)

@@ -27,6 +27,7 @@ def _labelled_file_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @option("--text-field", metavar="NAME", help="The column or key with the text, if unusual.")
     @option("--label-field", metavar="NAME", help="The column or key with the label, if unusual.")
+    @option("--target-field", metavar="NAME", help="The column or key that names what a label is about.")
     @option(
         "--label", "meanings", multiple=True, metavar="VALUE=CLASS", help="Such as 4=positive. Repeatable."
     )
@@ -35,7 +36,8 @@ def _labelled_file_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_file(path: str | None, **settings: Any) -> None:
         from ..training.labelled_file import LabelledFile
 
-        reading = {name: settings.pop(name) for name in ("text_field", "label_field", "meanings", "encoding")}
+        names = ("text_field", "label_field", "target_field", "meanings", "encoding")
+        reading = {name: settings.pop(name) for name in names}
         command(file=LabelledFile(path, **reading) if path else None, **settings)
 
     return with_file
@@ -95,12 +97,13 @@ def train(
             f"Left out {adapted.repeats:,} repeats and {adapted.unsupported:,} unscored posts.", err=True
         )
         click.echo(format_figures(adapted.figures))
+        click.echo(adapted.conclusion, err=True)
         bundle = adapted.bundle
     elif data and not file:
         with train_extra():
-            from ..training.course import Course
             from ..training.recipe import read_recipe
-        bundle = Course.prepare(read_recipe(recipe), data, work, device).train().to_bundle()
+            from ..training.run import TrainingRun
+        bundle = TrainingRun.prepare(read_recipe(recipe), data, work, device).train().to_bundle()
     else:
         raise click.UsageError("Give either a file of labels, or --data DIR.")
     write_bundle(bundle, out)
@@ -139,7 +142,7 @@ def evaluate(
     score = Classifier(model, device=device).score_texts
     if file and not data:
         posts = _read(file)
-        figures = measure_posts(Path(file.path).name, posts, score(posts["text"]))
+        figures = measure_posts(Path(file.path).name, posts, score(posts["text"], posts["target"]))
     elif data and not file:
         figures = measure_folder(score, data, split)
     else:

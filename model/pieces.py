@@ -1,14 +1,16 @@
-"""Cuts words into the vocabulary's pieces, and sums a table's rows over each word's pieces."""
+"""The vocabulary: it regroups words into the network's steps, and cuts each step into pieces."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from .normalisation import normalise
+from .bundle import FORMAT
+from .normalisation import clean, normalise, plain_letters, tag_parts
+from .words import TARGET, UNSPACED, Words, number_words, offsets_of, spans, split_as_format_2, split_words
 
 MAX_PIECES = 12
 UNKNOWN_PIECE = 0
@@ -17,6 +19,8 @@ END_OF_WORD_PIECE = 1
 # sentencepiece's float32, so a word is cut the same way whatever comes before it.
 _CHARACTERS_A_CALL = 16_000
 _MAX_CHARACTERS = 48
+_LETTERS_A_RUN = 1000
+_FIRST_UNSPACED = "\u0e01"
 
 
 @dataclass(frozen=True)
@@ -46,27 +50,106 @@ def word_weights(piece_counts: NDArray[np.int64]) -> NDArray[np.float32]:
 
 
 class Vocabulary:
-    def __init__(self, model: bytes) -> None:
+    """In a bundle of format 2 a step is a word, as that format splits them."""
+
+    def __init__(self, model: bytes, bundle_format: int = FORMAT) -> None:
         import sentencepiece
 
         library: Any = sentencepiece
         self._processor = library.SentencePieceProcessor(model_proto=model)
+        self._is_format_2 = bundle_format == 2
+        self.split = split_as_format_2 if self._is_format_2 else split_words
 
     def __len__(self) -> int:
         return self._processor.get_piece_size()
 
+    def steps(self, words: Words) -> Words:
+        """What the network reads, one at a time: words, also those of hashtags and of unspaced scripts."""
+        return words if self._is_format_2 else _open_hashtags(self.join_letters(words)[0])
+
+    def join_letters(self, words: Words) -> tuple[Words, NDArray[np.bool_]]:
+        """Joins the letters of unspaced scripts into pieces. Also says which of `words.ids` begin one."""
+        begins = np.ones(len(words.ids), dtype=np.bool_)
+        likely = (words.spellings >= _FIRST_UNSPACED).arg_true()
+        letters = likely.filter(words.spellings.gather(likely).str.contains(f"^{UNSPACED}")).to_numpy()
+        if self._is_format_2 or not len(letters):
+            return words, begins
+        letter_numbers = _numbers_by_id(words, letters)[words.ids]
+        at = np.flatnonzero(letter_numbers >= 0)
+        spelled = clean(words.spellings.gather(letters)).gather(letter_numbers[at])
+        starts_post = np.zeros(len(words.ids) + 1, dtype=np.bool_)
+        starts_post[words.offsets] = True
+        starts_run = (np.diff(at, prepend=-2) > 1) | starts_post[at]
+        # A run is broken now and then, so that no call to the tokenizer is too long to be exact.
+        run_start = np.maximum.accumulate(np.where(starts_run, at, 0))
+        begins[at] = self._begin_pieces(spelled, (at - run_start) % _LETTERS_A_RUN == 0)
+        joined = _lines(spelled, begins[at]).str.split("\n").explode().slice(1)
+        pieces = number_words(joined, np.array([len(joined)]))
+        ids = words.ids.copy()
+        ids[at[begins[at]]] = pieces.ids + len(words.spellings)
+        return Words(ids, words.offsets, pl.concat([words.spellings, pieces.spellings])).keeping(
+            begins
+        ), begins
+
     def cut(self, words: pl.Series) -> Pieces:
-        lines = normalise(words.str.head(_MAX_CHARACTERS))
-        ids = np.concatenate([np.zeros(0, dtype=np.int32), *self._encode(lines)])
+        heads = words.str.head(_MAX_CHARACTERS)
+        ids = self._encode(normalise(heads if self._is_format_2 else plain_letters(heads)), word_start=" ")
         ends = np.flatnonzero(ids == END_OF_WORD_PIECE)
         counts = np.diff(ends, prepend=-1) - 1
         return Pieces(ids, ends - counts, np.minimum(counts, MAX_PIECES))
 
-    def _encode(self, lines: str) -> Iterator[NDArray[np.int32]]:
+    def _begin_pieces(self, letters: pl.Series, starts_run: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Whether a piece begins at each letter, in each run's likeliest cut. No letter is unknown."""
+        sizes = letters.str.len_chars().to_numpy()
+        ids = self._encode(_lines(letters, starts_run).item()[1:] + "\n", word_start="")
+        is_boundary = np.zeros(int(sizes.sum()) + 1, dtype=np.bool_)
+        is_boundary[offsets_of(self._piece_sizes[ids[ids != END_OF_WORD_PIECE]])] = True
+        return is_boundary[offsets_of(sizes)[:-1]]
+
+    @cached_property
+    def _piece_sizes(self) -> NDArray[np.uint32]:
+        pieces: list[str] = self._processor.id_to_piece(list(range(len(self))))
+        return pl.Series(pieces).str.len_chars().to_numpy()
+
+    def _encode(self, lines: str, word_start: str) -> NDArray[np.int32]:
         # One call for many words is four times as fast as one for each.
-        start = 0
+        start, ids = 0, [np.zeros(0, dtype=np.int32)]
         while start < len(lines):
             end = lines.find("\n", start + _CHARACTERS_A_CALL) + 1 or len(lines)
-            spaced = " " + lines[start : end - 1].replace("\n", "\n ") + "\n"
-            yield self._processor.encode(spaced, return_type="numpy")
+            spaced = word_start + lines[start : end - 1].replace("\n", "\n" + word_start) + "\n"
+            ids.append(self._processor.encode(spaced, return_type="numpy"))
             start = end
+        return np.concatenate(ids)
+
+
+def _open_hashtags(words: Words) -> Words:
+    """`#NotHappy` becomes `#Not` and `Happy`: the pieces of one step are summed, and lose their order."""
+    tags = words.spellings.str.starts_with("#").arg_true().to_numpy()
+    parts = tag_parts(words.spellings.gather(tags))
+    several = np.flatnonzero(parts.list.len().to_numpy() > 1)
+    if not len(several):
+        return words
+    tags, parts = tags[several], parts.gather(several)
+    sizes = parts.list.len().to_numpy().astype(np.int64)
+    firsts, spelled = offsets_of(sizes)[:-1], parts.explode()
+    spelled = spelled.scatter(firsts, "#" + spelled.gather(firsts))
+    tag_numbers = _numbers_by_id(words, tags)[words.ids]
+    at = np.flatnonzero(tag_numbers >= 0)
+    met = tag_numbers[at]
+    repeats = np.ones(len(words.ids), dtype=np.int64)
+    repeats[at] = sizes[met]
+    ids, moved = np.repeat(words.ids, repeats), offsets_of(repeats)
+    ids[spans(moved[at], sizes[met])] = spans(firsts[met], sizes[met]) + len(words.spellings)
+    return Words(ids, moved[words.offsets], pl.concat([words.spellings, spelled]))
+
+
+def _numbers_by_id(words: Words, chosen: NDArray[np.integer]) -> NDArray[np.int32]:
+    """For each id, `TARGET` among them, its index in `chosen`, or -1."""
+    numbers = np.full(len(words.spellings) - TARGET, -1, dtype=np.int32)
+    numbers[chosen] = np.arange(len(chosen))
+    return numbers
+
+
+def _lines(letters: pl.Series, breaks: NDArray[np.bool_]) -> pl.Series:
+    """One string of all the letters, with a line break before each of `breaks`."""
+    return (pl.Series(["", "\n"]).gather(breaks.view(np.uint8)) + letters).str.join()

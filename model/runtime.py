@@ -1,11 +1,13 @@
 """Runs a bundle's graph in ONNX Runtime, and knows which device it really got."""
 
+import contextlib
 import ctypes
 import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
@@ -23,16 +25,19 @@ _log = logging.getLogger(__name__)
 class Runtime:
     """The graph takes a table of word vectors, and ids into it as (step, post).
 
-    Posts are padded at the start with a row of zeros, which must leave the answer as it is.
+    Posts are padded at the start with a row of zeros, which must leave the answer as it is. A GPU runs
+    `cuda_graph`, where there is one.
     """
 
-    def __init__(self, graph: bytes, device: Device = "cpu", threads: int = 1) -> None:
+    def __init__(
+        self, graph: bytes, device: Device = "cpu", threads: int = 1, cuda_graph: bytes | None = None
+    ) -> None:
         if device not in ("auto", "cpu", "cuda"):
             raise ModelError(f"There is no device {device!r}. Use auto, cpu or cuda.")
         self.device: Literal["cpu", "cuda"] = "cpu"
-        if device == "cuda" or (device == "auto" and _has_gpu()):
+        if device == "cuda" or (device == "auto" and _has_cuda_extra() and _has_gpu()):
             try:
-                self._session = _cuda_session(graph, threads)
+                self._session = _cuda_session(cuda_graph or graph, threads)
                 self.device = "cuda"
             except ModelError as error:
                 if device == "cuda":
@@ -62,6 +67,11 @@ class Runtime:
             return list(card.map(run, batches))
 
 
+def _has_cuda_extra() -> bool:
+    """The extra is NVIDIA's libraries, and cuDNN is the one that has the LSTM."""
+    return bool(find_spec("nvidia") and find_spec("nvidia.cudnn"))
+
+
 def _has_gpu() -> bool:
     """Asks the driver, because ONNX Runtime lists CUDA as available on any machine."""
     try:
@@ -77,7 +87,8 @@ def _cuda_session(graph: bytes, threads: int) -> Any:
         )
     fix = "Install moodwire[cuda], or use --device cpu."
     try:
-        _onnxruntime().preload_dlls()
+        with contextlib.redirect_stdout(sys.stderr):  # It prints what it cannot find.
+            _onnxruntime().preload_dlls()
         # TF32 would round the sums, and a GPU worker would disagree with a CPU one.
         session = _session(graph, threads, (_CUDA, {"use_tf32": 0}))
     except Exception as error:  # ONNX Runtime's errors share no narrower base.

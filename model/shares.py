@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from .words import Words, spans
+from .words import TARGET, Words, offsets_of, spans
 
 _CELLS_A_CALL = 2_000_000
 
@@ -16,6 +16,7 @@ def word_shares(
     """For each of `posts.ids`, how far it moves its post's score, on average, as words are put in one by one.
 
     A post's shares add up to its score. Fixed random orders, each also reversed, keep them repeatable.
+    A target is there from the start.
     """
     shares = np.zeros(len(posts.ids), dtype=np.float32)
     for size in np.unique(posts.lengths[posts.lengths > 0]).tolist():
@@ -24,8 +25,9 @@ def word_shares(
         in_place: NDArray[np.bool_] = turns[:, None, :] <= np.arange(int(size))[:, None]
         starts, step = posts.offsets[:-1][posts.lengths == size], max(1, _CELLS_A_CALL // in_place.size)
         for group in np.split(starts, range(step, len(starts), step)):
-            ids = posts.ids[group[:, None] + np.nonzero(in_place)[2]].ravel()
-            offsets = np.concatenate([[0], np.tile(in_place.sum(axis=2).ravel(), len(group)).cumsum()])
+            whole = posts.ids[group[:, None] + np.arange(int(size))][:, None, None]
+            is_in = in_place | (whole == TARGET)
+            ids, offsets = np.broadcast_to(whole, is_in.shape)[is_in], offsets_of(is_in.sum(axis=3).ravel())
             scores = score(Words(ids, offsets, posts.spellings)).reshape(len(group), *turns.shape)
             moves = np.diff(scores, axis=2, prepend=np.float32(0))
             means = np.take_along_axis(moves, turns[None], axis=2).mean(axis=1)

@@ -5,9 +5,10 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from .bundle import FORMAT
 from .normalisation import LINK_WORD, ONE_LETTER, normalise
 from .pieces import Pieces
-from .words import LINK
+from .words import LINK, Words, split_as_format_2, split_words
 
 Normalisation = Literal["social", "letters"]
 
@@ -32,9 +33,14 @@ def spellings(words: pl.Series, normalisation: Normalisation) -> pl.Series:
 class WordList:
     """Stands in for `Vocabulary`: a known word is one piece, and any other is none."""
 
-    def __init__(self, lines: bytes, normalisation: Normalisation) -> None:
+    def __init__(self, lines: bytes, normalisation: Normalisation, bundle_format: int = FORMAT) -> None:
+        self.split = split_as_format_2 if bundle_format == 2 else split_words
         self._rows = {word: row for row, word in enumerate(lines.decode().split("\n"))}
         self._normalisation: Normalisation = normalisation
+
+    def steps(self, words: Words) -> Words:
+        """A step is a word."""
+        return words
 
     def cut(self, words: pl.Series) -> Pieces:
         spelled: list[str] = spellings(words, self._normalisation).to_list()

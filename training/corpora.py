@@ -1,4 +1,7 @@
-"""Reads a data folder's corpora into one shape: `text`, `lang`, `label` and `corpus`."""
+"""Reads corpora into one shape: `text`, `lang`, `label`, `topic`, `target`, `spans` and `corpus`.
+
+A row with a `target` is labelled by the attitude to it, and any other by its tone.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,8 +12,11 @@ from numpy.typing import NDArray
 
 from ..model.labels import LABELS
 from .errors import TrainingError
+from .written import WRITTEN, written_corpora
 
-_COLUMNS = {"text": pl.String, "lang": pl.String, "label": pl.String, "topic": pl.String, "emoji": pl.String}
+SPANS = pl.List(pl.List(pl.Int64))
+"""Where a target is mentioned: `[start, end)` in characters, for each mention."""
+_COLUMNS = dict.fromkeys(("text", "lang", "label", "topic", "target", "emoji"), pl.String) | {"spans": SPANS}
 # These corpora were labelled by their emoticons, so a model that saw them would learn nothing else.
 _LABELLED_BY_EMOTICON = ("rutweetcorp",)
 _EMOTICON = r"[:;=]['-]?[()DdPpOo*|/\\3]+|[()]+|\b[xXхХ][DД]+\b|\b[oOоО0]_+[oOоО0]\b|[\^*-]_*[\^*-]"
@@ -22,6 +28,8 @@ def corpus_paths(data: Path, pattern: str) -> list[Path]:
 
 def read_corpora(data: Path, pattern: str) -> pl.DataFrame:
     """Every corpus that matches, such as `sentiment/*/umsab.train`."""
+    if pattern.startswith(WRITTEN) and (written := written_corpora(pattern)):
+        return pl.concat(_shaped(pl.DataFrame(rows, _COLUMNS), name) for name, rows in written.items())
     paths = corpus_paths(data, pattern)
     if not paths:
         raise TrainingError(f"{data} has no {pattern}.jsonl or .jsonl.zst. Check --data and the recipe.")
@@ -64,9 +72,6 @@ def log_priors(posts: pl.DataFrame) -> NDArray[np.float32]:
 
 def _read_corpus(path: Path, data: Path) -> pl.DataFrame:
     name = path.relative_to(data).as_posix().partition(".jsonl")[0]
-    text = pl.concat_str("text", "emoji", separator=" ", ignore_nulls=True)
-    if any(corpus in name for corpus in _LABELLED_BY_EMOTICON):
-        text = text.str.replace_all(r"http\S+", "http").str.replace_all(_EMOTICON, " ")
     try:
         posts = pl.read_ndjson(path, schema=_COLUMNS).drop_nulls(["text", "lang"])
         posts["label"].cast(pl.Enum(LABELS))
@@ -75,4 +80,14 @@ def _read_corpus(path: Path, data: Path) -> pl.DataFrame:
             f"{path} is not a corpus. Each line must be JSON with text, lang and, if labelled, "
             f"a label of {', '.join(LABELS)}."
         ) from error
-    return posts.select(text.alias("text"), "lang", "label", "topic", corpus=pl.lit(name))
+    return _shaped(posts, name)
+
+
+def _shaped(posts: pl.DataFrame, name: str) -> pl.DataFrame:
+    text = pl.concat_str("text", "emoji", separator=" ", ignore_nulls=True)
+    if any(corpus in name for corpus in _LABELLED_BY_EMOTICON):
+        text = text.str.replace_all(r"http\S+", "http").str.replace_all(_EMOTICON, " ")
+    language = pl.col("lang").str.replace("-.*", "")  # `hi-Deva` is Hindi.
+    return posts.select(
+        text.alias("text"), language, "label", "topic", "target", "spans", corpus=pl.lit(name)
+    )

@@ -11,7 +11,7 @@ from ..model.bundle import Detector
 from ..model.language import EMOJI, UNDETERMINED, WORD_VOTES
 from ..model.normalisation import LINK_WORD, MENTION_WORD
 from ..model.pieces import UNKNOWN_PIECE, Vocabulary
-from ..model.words import spans
+from ..model.words import UNSPACED, spans
 from .kazakh import respelled_posts
 from .student import Reading
 from .vocabulary import EMOJI_SIGN, EMOTICON, WORD_START
@@ -30,13 +30,13 @@ _NO_LANGUAGE = rf"^[^\p{{L}}\p{{M}}]*$|^{WORD_START}(?:{LINK_WORD}|{MENTION_WORD
 
 
 def train_detector(
-    posts: pl.DataFrame, pieces: pl.Series, vocabulary: Vocabulary, supported: list[str]
+    posts: pl.DataFrame, table: pl.DataFrame, vocabulary: Vocabulary, supported: list[str]
 ) -> tuple[Detector, NDArray[np.uint8]]:
     """The detector and its votes, a row a piece.
 
     A word that many languages share goes to a supported language, and to the first of those.
     """
-    posts = pl.concat([posts, respelled_posts(posts)])
+    pieces, posts = table["piece"], pl.concat([posts, respelled_posts(posts)])
     in_latin = pl.col("lang") + "-Latn"
     is_romanised = in_latin.is_in(supported) & ~pl.col("text").str.contains(r"[\p{L}--\p{Latin}]")
     tagged = posts.select(pl.when(is_romanised).then(in_latin).otherwise("lang")).to_series()
@@ -50,11 +50,14 @@ def train_detector(
     votes[:, 2:] = np.rint(np.maximum(WORD_VOTES - _VOTES_A_NAT * behind, 0))
 
     unknown = (pieces.str.len_chars() == 1).to_numpy() & (counts.sum(axis=1) < _MIN_LETTER_USES)
+    unknown &= ~pieces.str.contains(UNSPACED).to_numpy()
     unknown[UNKNOWN_PIECE] = True
     votes[unknown] = 0
     votes[unknown, 0] = WORD_VOTES // 2
     votes[pieces.str.contains(_NO_LANGUAGE).to_numpy()] = 0
     votes[pieces.str.contains(rf"^{WORD_START}(?:{EMOJI_SIGN}|{EMOTICON})$").to_numpy(), 1] = 1
+    is_code = (table["row"] != np.arange(len(table))) & ~table["is_name"]
+    votes[is_code.to_numpy()] = votes[table["row"].filter(is_code).to_numpy()]
 
     priors = dict.fromkeys(supported, _SUPPORTED_PRIOR) | {supported[0]: 0}
     return Detector(

@@ -1,6 +1,9 @@
-"""A pretrained transformer that turns a text into one vector."""
+"""A pretrained transformer that turns a text into a vector for each token."""
 
 import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,8 @@ from .errors import TrainingError
 
 _MAX_TOKENS = 72
 _BATCH_TOKENS = 1024
+_INT8_MAX = 127
+_LINK, _HANDLE, _CHUNK = re.compile(LINK), re.compile(r"@\w+"), re.compile(r"\S+")
 
 
 def pretrained(kind: Any, model: str, **settings: object) -> Any:
@@ -28,38 +33,93 @@ def pretrained(kind: Any, model: str, **settings: object) -> Any:
         ) from error
 
 
-class Encoder(nn.Module):
-    """The last kept layer, averaged over the tokens."""
+@dataclass(frozen=True)
+class Tokens:
+    """For each text, its token ids, and the character at which each token ends: 0 for a special token."""
 
+    ids: list[Tensor]
+    ends: list[NDArray[np.int32]]
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.array([len(row) for row in self.ends])
+
+
+class _Int8Linear(nn.Module):
+    """A linear layer in 8 bits, at half the cost. Each token has its own scale, so its batch has no say."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self._kernels: Any = torch.ops.onednn
+        weight, self._bias = layer.weight.float(), layer.bias.detach()
+        scales = weight.abs().amax(1) / _INT8_MAX
+        packed = self._kernels.qlinear_prepack((weight / scales[:, None]).round().to(torch.int8), None)
+        self._weight = packed, scales, torch.zeros(len(scales), dtype=torch.int64)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows = inputs.flatten(0, -2).bfloat16()
+        scales = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)) / (_INT8_MAX - 1)
+        # The fast kernel takes unsigned bytes, with zero at 128.
+        unsigned = (rows / scales).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
+        sums = self._kernels.qlinear_pointwise(
+            unsigned, 1.0, 128, *self._weight, None, 1.0, 0, torch.bfloat16, "none", [], ""
+        )
+        return sums.mul_(scales).add_(self._bias).view(*inputs.shape[:-1], -1)
+
+
+class Encoder(nn.Module):
     def __init__(self, model: str, layers: int | None = None) -> None:
         super().__init__()
-        self.tokenizer = pretrained(transformers.AutoTokenizer, model)
+        self.tokenizer = pretrained(transformers.AutoTokenizer, model, add_prefix_space=True)
         # One pass over the data cannot overfit, and dropout is slow on a CPU.
         settings = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
         settings |= {"num_hidden_layers": layers} if layers else {}
         self.encoder = pretrained(transformers.AutoModel, model, add_pooling_layer=False, **settings)
 
-    def tokenize(self, texts: pl.Series) -> tuple[list[Tensor], NDArray[np.int64]]:
-        """Each text's tokens, and how many they are."""
-        plain = texts.str.replace_all(LINK, "http").str.replace_all(r"(@\w+\s*)+", "@user ")
-        spaced = [" " + " ".join(html.unescape(text).split()) for text in plain]
-        tokens = self.tokenizer(spaced, truncation=True, max_length=_MAX_TOKENS)["input_ids"]
-        return [torch.tensor(row) for row in tokens], np.array([len(row) for row in tokens])
+    def tokenize(self, texts: pl.Series) -> Tokens:
+        """Links and handles are masked between one space and the next, so that tokens keep their places."""
+        chunks = [list(_CHUNK.finditer(text)) for text in texts]
+        masked = [
+            [html.unescape(_HANDLE.sub("@user", _LINK.sub("http", chunk[0]))) for chunk in row] or [""]
+            for row in chunks
+        ]
+        encoded = self.tokenizer(masked, is_split_into_words=True, truncation=True, max_length=_MAX_TOKENS)
+        ends = [
+            [
+                0 if chunk is None or not row else min(row[chunk].start() + end, row[chunk].end())
+                for chunk, (_, end) in zip(each.word_ids, each.offsets, strict=True)
+            ]
+            for row, each in zip(chunks, encoded.encodings, strict=True)
+        ]
+        return Tokens(
+            [torch.tensor(row) for row in encoded["input_ids"]], [np.array(row, np.int32) for row in ends]
+        )
 
-    def pool(self, tokens: list[Tensor]) -> Tensor:
+    def read(self, tokens: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """The last kept layer as (text, token, number), and its mean over each text's tokens."""
         padding = self.tokenizer.pad_token_id
         ids = nn.utils.rnn.pad_sequence(tokens, batch_first=True, padding_value=padding).to(
             self.encoder.device
         )
         present = ids != padding
         with torch.autocast(ids.device.type, torch.bfloat16):
-            states = self.encoder(input_ids=ids, attention_mask=present).last_hidden_state
-        return (states.float() * present[..., None]).sum(1) / present.sum(1, keepdim=True)
+            states = self.encoder(input_ids=ids, attention_mask=present).last_hidden_state.float()
+        return states, (states * present[..., None]).sum(1) / present.sum(1, keepdim=True)
+
+    def read_all(self, tokens: Tokens) -> Iterator[tuple[NDArray[np.int64], Tensor, Tensor]]:
+        """Row numbers and their `read`, in batches of like length. The encoder cannot be tuned afterwards."""
+        self.encoder.bfloat16().requires_grad_(False)
+        if self.encoder.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni"):
+            for module in list(self.encoder.modules()):
+                for name, layer in module.named_children():
+                    if isinstance(layer, nn.Linear):
+                        setattr(module, name, _Int8Linear(layer))
+        lengths = tokens.lengths
+        for rows in sorted_batches(np.arange(len(lengths)), lengths, _BATCH_TOKENS // int(lengths.mean())):
+            yield rows, *self.read([tokens.ids[row] for row in rows])
 
     def encode(self, texts: pl.Series) -> Tensor:
-        self.encoder.bfloat16()
-        tokens, lengths = self.tokenize(texts)
-        batches = sorted_batches(np.arange(len(texts)), lengths, _BATCH_TOKENS // int(lengths.mean()))
-        with torch.no_grad():
-            vectors = torch.cat([self.pool([tokens[row] for row in rows]) for rows in batches])
-        return vectors[np.argsort(np.concatenate(batches))]
+        """A vector a text."""
+        batches = [(rows, means) for rows, _, means in self.read_all(self.tokenize(texts))]
+        order = np.concatenate([rows for rows, _ in batches])
+        return torch.cat([means for _, means in batches])[np.argsort(order)]

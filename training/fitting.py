@@ -13,20 +13,19 @@ from tqdm import tqdm
 from ..model.pieces import Vocabulary
 from ..model.steps import lay_out
 from ..model.word_list import WordList
-from ..model.words import NO_WORD
+from ..model.words import NO_WORD, TARGET
 from .batches import shuffled_batches, sorted_batches
 from .checkpoints import replacing
 from .recipe import Schedule
 from .student import Reading, Student
 
-_MAX_WORDS = 96
 _SHORT_POST_WORDS = 6
 _WARM_UP = 0.03
 
 
 def fit(
     student: Student,
-    lessons: pl.DataFrame,
+    examples: pl.DataFrame,
     vocabulary: Vocabulary | WordList,
     schedule: Schedule,
     seed: int,
@@ -34,11 +33,14 @@ def fit(
 ) -> Iterator[int]:
     """Trains `student`, from wherever `checkpoint` left off, and yields each epoch's number as it ends."""
     device = student.table.features.device
-    reading = Reading.of(lessons["text"], vocabulary)
-    lengths = np.minimum(reading.words.lengths, _MAX_WORDS)
-    times = lessons["times"].to_numpy() * (lengths > 0)
-    targets = torch.tensor(lessons["logits"].to_numpy(), device=device).softmax(1)
-    priors = torch.tensor(lessons["priors"].to_numpy(), device=device)
+    reading = Reading.of(examples["text"], vocabulary, examples["target"])
+    lengths, has_target = reading.lengths, reading.has_target
+    # An attitude to a target that is not read would be learned as a tone.
+    times = (
+        examples["times"].to_numpy() * (lengths > 0) * (has_target | examples["target"].is_null().to_numpy())
+    )
+    wanted = torch.tensor(examples["logits"].to_numpy(), device=device).softmax(1)
+    priors = torch.tensor(examples["priors"].to_numpy(), device=device)
     student.table.offsets.requires_grad_(schedule.offset_rate > 0)
     optimizers = _optimizers(student, schedule)
     rates = {name: optimizer.defaults["lr"] for name, optimizer in optimizers.items()}
@@ -53,18 +55,21 @@ def fit(
     for epoch in range(saved.get("epochs", 0), schedule.epochs):
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(rng.integers(2**31, size=1).item())
-        rows = np.repeat(np.arange(len(lessons)), (times + rng.random(len(times))).astype(np.int64))
-        batches = shuffled_batches(rows, lengths, schedule.batch_posts, rng)
+        rows = np.repeat(np.arange(len(examples)), (times + rng.random(len(times))).astype(np.int64))
+        kinds = rows[~has_target[rows]], rows[has_target[rows]]
+        batches = [
+            batch for kind in kinds for batch in shuffled_batches(kind, lengths, schedule.batch_posts, rng)
+        ]
+        rng.shuffle(batches)
         student.train()
         for step, batch in enumerate(tqdm(batches, f"Epoch {epoch + 1} of {schedule.epochs}", leave=False)):
             passed = (epoch + (step + 0.5) / len(batches)) / schedule.epochs
             ids = lay_out(reading.words, batch, lengths[batch])
             # A short post has no word to spare.
-            ids[(rng.random(ids.shape) < schedule.word_dropout) & (lengths[batch] > _SHORT_POST_WORDS)] = (
-                NO_WORD
-            )
+            can_spare = (lengths[batch] > _SHORT_POST_WORDS) & (ids != TARGET)
+            ids[(rng.random(ids.shape) < schedule.word_dropout) & can_spare] = NO_WORD
             logits = student(ids, reading.pieces)
-            loss = nn.functional.cross_entropy(logits + priors[batch], targets[batch], reduction="sum")
+            loss = nn.functional.cross_entropy(logits + priors[batch], wanted[batch], reduction="sum")
             student.zero_grad()
             (loss / schedule.batch_posts).backward()
             nn.utils.clip_grad_norm_(dense, 1.0)
@@ -82,18 +87,21 @@ def fit(
 
 def _optimizers(student: Student, schedule: Schedule) -> dict[str, torch.optim.Optimizer]:
     """Muon takes the inner matrices, on which it needs far fewer steps than Adam."""
-    offsets, head = student.table.offsets.weight, student.network.head.weight
-    dense = [weight for weight in student.parameters() if weight is not offsets]
-    inner = [weight for weight in dense if weight.dim() == 2 and weight is not head]
-    others = [weight for weight in dense if weight.dim() == 1 or weight is head]
+    offsets = student.table.offsets.weight
+    dense = {name: weight for name, weight in student.named_parameters() if weight is not offsets}
+    inner = {name: weight for name, weight in dense.items() if weight.dim() == 2 and ".head." not in name}
+    others = [weight for name, weight in dense.items() if name not in inner]
     rate, decay = schedule.learning_rate, schedule.weight_decay
     table = {"offsets": torch.optim.SGD([offsets], schedule.offset_rate)}
     if schedule.optimizer == "adam":
-        return {"dense": torch.optim.AdamW(dense, rate, weight_decay=decay, fused=True), **table}
+        return {"dense": torch.optim.AdamW(dense.values(), rate, weight_decay=decay, fused=True), **table}
     if schedule.optimizer == "rmsprop":
-        return {"dense": torch.optim.RMSprop(dense, rate, alpha=0.9, eps=1e-6, weight_decay=decay), **table}
+        return {
+            "dense": torch.optim.RMSprop(dense.values(), rate, alpha=0.9, eps=1e-6, weight_decay=decay),
+            **table,
+        }
     return {
-        "inner": torch.optim.Muon(inner, rate, decay, adjust_lr_fn="match_rms_adamw"),
+        "inner": torch.optim.Muon(inner.values(), rate, decay, adjust_lr_fn="match_rms_adamw"),
         "others": torch.optim.Adam(others, rate),
         **table,
     }
@@ -101,8 +109,9 @@ def _optimizers(student: Student, schedule: Schedule) -> dict[str, torch.optim.O
 
 def predict(student: Student, reading: Reading) -> Tensor:
     """The logits of posts that all have words."""
-    lengths = np.minimum(reading.words.lengths, _MAX_WORDS)
-    batches = sorted_batches(np.arange(len(lengths)), lengths, 512)
+    lengths, has_target = reading.lengths, reading.has_target
+    kinds = np.flatnonzero(~has_target), np.flatnonzero(has_target)
+    batches = [batch for kind in kinds for batch in sorted_batches(kind, lengths, 512)]
     student.eval()
     with torch.no_grad():
         logits = [student(lay_out(reading.words, rows, lengths[rows]), reading.pieces) for rows in batches]

@@ -25,6 +25,6 @@ def respelled_posts(posts: pl.DataFrame) -> pl.DataFrame:
     kazakh = posts.filter(pl.col("lang") == "kk")
     turns = ["russian", "latin", "russian", "passport", "russian", "latin", "passport", "official"]
     return pl.concat(
-        kazakh.gather_every(len(turns), offset).with_columns(respell(pl.col("text"), spelling))
+        kazakh.gather_every(len(turns), offset).with_columns(respell(pl.col("text", "target"), spelling))
         for offset, spelling in enumerate(turns)
     )

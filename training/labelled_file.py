@@ -1,4 +1,4 @@
-"""A user's own labelled file, as `text` and `label`."""
+"""A user's own labelled file, as `text`, `label` and `target`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,13 +24,24 @@ class LabelledFile:
     encoding: str | None = None
     meanings: Sequence[str] = ()
     """Such as `4=positive`."""
+    target_field: str | None = None
 
     def read(self) -> tuple[pl.DataFrame, int]:
         """The rows that have both a text and a label, and how many do not."""
         table = read_table(self.path, ReadOptions(encoding=self.encoding))
         text = self._column(table, self.text_field, _TEXT_NAMES, "--text-field")
         label = self._column(table, self.label_field, _LABEL_NAMES, "--label-field")
-        posts = table.select(text=text, label=_plain(label)).filter(
+        # In some files `target` is the label.
+        others = set(table.columns) - {
+            *table.head(0).select(text).columns,
+            *table.head(0).select(label).columns,
+        }
+        has_target = self.target_field or "target" in (name.strip().lower() for name in others)
+        target = (
+            self._column(table, self.target_field, ["target"], "--target-field") if has_target else pl.lit("")
+        )
+        target = target.str.strip_chars().replace("", None)
+        posts = table.select(text=text, label=_plain(label), target=target).filter(
             pl.col("text").str.strip_chars() != "", pl.col("label") != ""
         )
         if posts.is_empty():

@@ -1,4 +1,4 @@
-"""Lessons in negation. Real posts teach it badly: `not bad` is rare, and `not` is common in complaints."""
+"""Examples in negation. Real posts teach it badly: `not bad` is rare, and `not` is common in complaints."""
 
 import tomllib
 from itertools import product
@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..model.labels import LABELS
-from .lessons import from_teacher
+from .examples import from_teacher
 
 _WORDS_AND_FRAMES = Path(__file__).parent / "texts" / "negations.toml"
 _SETTINGS = ("{phrase}", "{phrase}", "{phrase}", "{phrase}, {post}", "{post} {phrase}", "{post} {phrase}")
@@ -20,11 +20,11 @@ _PROBABILITIES = {
 _SHORT_POST_CHARACTERS = 60
 
 
-def negation_lessons(lessons: pl.DataFrame, times: float, seed: int) -> pl.DataFrame:
-    """Polar words, plain and negated, alone and beside a neutral post, in the languages of `lessons`."""
+def negation_examples(examples: pl.DataFrame, times: float, seed: int) -> pl.DataFrame:
+    """Polar words, plain and negated, alone and beside a neutral post, in the languages of `examples`."""
     rng = np.random.default_rng(seed)
     is_neutral = pl.col("logits").arr.arg_max() == LABELS.index("neutral")
-    posts = lessons.filter(is_neutral, pl.col("text").str.len_chars() < _SHORT_POST_CHARACTERS)
+    posts = examples.filter(is_neutral, pl.col("text").str.len_chars() < _SHORT_POST_CHARACTERS)
     rows: list[tuple[str, str, list[float]]] = []
     for lang, listed in tomllib.loads(_WORDS_AND_FRAMES.read_text(encoding="utf-8")).items():
         neutral: list[str] = posts.filter(lang=lang)["text"].to_list()
@@ -41,5 +41,5 @@ def negation_lessons(lessons: pl.DataFrame, times: float, seed: int) -> pl.DataF
                     )
                 )
     schema = {"text": pl.String, "lang": pl.String, "logits": pl.Array(pl.Float32, len(LABELS))}
-    made = pl.DataFrame(rows, schema=schema, orient="row").with_columns(corpus=pl.lit("negation lessons"))
+    made = pl.DataFrame(rows, schema=schema, orient="row").with_columns(corpus=pl.lit("negation examples"))
     return from_teacher(made, times)

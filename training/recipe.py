@@ -50,6 +50,13 @@ class Schedule(Section, frozen=True):
     """RMSProp's rate is constant. The others' warms up and then falls to zero."""
 
 
+class TargetsRecipe(Section, frozen=True):
+    prior_weight: float = 0.5
+    from_teachers: float = 0.5
+    from_tones: float = 0.3
+    side_by_side: float = 0.3
+
+
 class StudentRecipe(Section, frozen=True):
     vector_size: int
     hidden_size: int
@@ -62,6 +69,7 @@ class StudentRecipe(Section, frozen=True):
     negation: float
     calibrate_on: list[str]
     schedule: Schedule
+    targets: TargetsRecipe = TargetsRecipe()
     plain_text: dict[str, float] = {}
     weak_neutrals: list[str] = []
 

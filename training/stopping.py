@@ -16,7 +16,7 @@ from .student import Reading, Student
 
 def fit_best(
     student: Student,
-    lessons: pl.DataFrame,
+    examples: pl.DataFrame,
     choosing: pl.DataFrame,
     vocabulary: Vocabulary | WordList,
     schedule: Schedule,
@@ -27,14 +27,14 @@ def fit_best(
 
     It stops after `patience` epochs without a gain.
     """
-    reading = Reading.of(choosing["text"], vocabulary)
-    priors, classes = torch.tensor(lessons["priors"].to_numpy()[0]), torch.tensor(class_numbers(choosing))
+    reading = Reading.of(choosing["text"], vocabulary, choosing.get_column("target", default=None))
+    priors, classes = torch.tensor(examples["priors"].to_numpy()[0]), torch.tensor(class_numbers(choosing))
 
     def loss() -> float:
         return nn.functional.cross_entropy(predict(student, reading) + priors, classes).item()
 
     least, best_epoch, best = loss(), 0, copy.deepcopy(student.state_dict())
-    for epoch in fit(student, lessons, vocabulary, schedule, seed):
+    for epoch in fit(student, examples, vocabulary, schedule, seed):
         if (reached := loss()) < least:
             least, best_epoch, best = reached, epoch, copy.deepcopy(student.state_dict())
         elif epoch - best_epoch >= patience:

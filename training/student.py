@@ -8,31 +8,46 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ..model.networks.lstm import Lstm
-from ..model.networks.recurrent import Recurrent
+from ..model.lstm import Network
 from ..model.pieces import Pieces, Vocabulary, word_weights
+from ..model.targets import blanked, find_targets, within
 from ..model.word_list import WordList
-from ..model.words import NO_WORD, Words, spans, split_words
+from ..model.words import NO_WORD, TARGET, Words, offsets_of, spans
 
+MAX_WORDS = 96
+"""Training reads no more of a post."""
 _RULED_OUT = 30.0
 _ROWS_A_SIZE = 256
 
 
 @dataclass(frozen=True)
 class Reading:
-    """Texts as the serving path reads them: their words, and the pieces of each distinct word."""
+    """Texts as the serving path reads them: their steps, with targets blanked, and each step's pieces."""
 
     words: Words
     pieces: Pieces
 
     @classmethod
-    def of(cls, texts: pl.Series, vocabulary: Vocabulary | WordList) -> "Reading":
-        words = split_words(texts)
+    def of(
+        cls, texts: pl.Series, vocabulary: Vocabulary | WordList, targets: pl.Series | None = None
+    ) -> "Reading":
+        words = vocabulary.split(texts)
+        if targets is not None and targets.is_not_null().any():
+            words, _ = blanked(words, within(find_targets(words, targets), MAX_WORDS))
+        words = vocabulary.steps(words)
         pieces = vocabulary.cut(words.spellings)
         if isinstance(vocabulary, WordList):  # Its networks pass over unknown words, so they need no step.
-            known = pieces.counts[words.ids] > 0
-            words = Words(words.ids[known], np.append(0, np.cumsum(known))[words.offsets], words.spellings)
+            words = words.keeping(pieces.counts[words.ids] > 0)
         return cls(words, pieces)
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.minimum(self.words.lengths, MAX_WORDS)
+
+    @property
+    def has_target(self) -> NDArray[np.bool_]:
+        before, starts = offsets_of(self.words.ids == TARGET), self.words.offsets[:-1]
+        return before[starts + self.lengths] > before[starts]
 
 
 class PieceTable(nn.Module):
@@ -63,26 +78,30 @@ class PieceTable(nn.Module):
 
 
 class Student(nn.Module):
-    def __init__(self, table: PieceTable, network: Lstm | Recurrent) -> None:
+    def __init__(self, table: PieceTable, network: Network) -> None:
         super().__init__()
         self.table = table
         self.network = network
 
     def forward(self, ids: NDArray[np.int64], pieces: Pieces) -> Tensor:
-        """Logits for word ids laid out as (step, post). Each distinct word and piece is computed once."""
-        words, word_at = np.unique(ids, return_inverse=True)
+        """Logits for word ids laid out as (step, post). Either every post has a target, or none has.
+
+        Each distinct word and piece is computed once.
+        """
+        words, word_at = np.unique(np.maximum(ids, NO_WORD), return_inverse=True)
         counts = np.where(words == NO_WORD, 0, pieces.counts[words])
         starts = np.cumsum(counts) - counts
         positions = spans(pieces.starts[words], counts)
         rows, row_at = np.unique(self.table.rows[pieces.ids[positions]], return_inverse=True)
         # On a CPU, torch compiles a matrix product for each new size, so sizes are rounded up to a few.
         rows = np.pad(rows, (0, -len(rows) % _ROWS_A_SIZE))
-        rows, row_at, starts, weights, word_at, present = (
+        rows, row_at, starts, weights, word_at, present, is_target = (
             torch.as_tensor(array, device=self.table.features.device)
-            for array in (rows, row_at, starts, word_weights(counts), word_at, ids != NO_WORD)
+            for array in (rows, row_at, starts, word_weights(counts), word_at, ids != NO_WORD, ids == TARGET)
         )
         vectors = nn.functional.embedding_bag(row_at, self.table(rows), starts, mode="sum") * weights[:, None]
-        logits: Tensor = self.network(nn.functional.embedding(word_at, vectors), present)
+        marks = [present, is_target] if is_target.any() else [present]
+        logits: Tensor = self.network(nn.functional.embedding(word_at, vectors), *marks)
         if logits.shape[1] == 2:  # No neutral class.
             return torch.stack([logits[:, 0], logits.detach().amin(1) - _RULED_OUT, logits[:, 1]], dim=1)
         return logits

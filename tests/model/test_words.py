@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from moodwire.model.normalisation import normalise
+from moodwire.model.normalisation import clean, normalise, tag_parts
 from moodwire.model.word_cache import WordCache
-from moodwire.model.words import NO_WORD, split_words
+from moodwire.model.words import NO_WORD, locate, split_words
 
 
 def spelled(words):
@@ -23,6 +23,13 @@ def spelled(words):
             "नमस्ते। 안녕 東京 Zorvex™ ﴿إن﴾ 3️⃣",
             ["नमस्ते", "।", "안녕", "東", "京", "Zorvex", "™", "﴿", "إن", "﴾", "3"],
         ),
+        ("ter\u200bri\u034fble 👎🏽", ["terrible", "👎"]),
+        ("ᴡᴏʀꜱᴛ sh*t :thumbs_down: :poop: :p", ["ᴡᴏʀꜱᴛ", "sh*t", ":thumbs_down:", ":poop:", ":p"]),
+        (
+            "ahttps://pic.twitter.com/x bpic.twitter.com/y",
+            ["a", "https://pic.twitter.com/x", "b", "pic.twitter.com/y"],
+        ),
+        ("ร้านZorvexดี", ["ร้", "า", "น", "Zorvex", "ดี"]),
         ("padded\x00\x00 out\x1a", ["padded", "out"]),
         ("", []),
         (None, []),
@@ -56,6 +63,27 @@ def test_words_are_kept_as_typed(text, expected):
 )
 def test_ways_of_typing_a_word_fold_into_one(typed, folded):
     assert normalise(pl.Series([typed])) == f"{folded}\n"
+
+
+def test_matching_and_scoring_share_one_cleaning():
+    typed = pl.Series(["ᴡᴏʀꜱᴛ", "🅑𝐚ⓓ", "b\u0336a\u0336d", "İSTANBUL", "الخـــدمة", "Ещё", "#Nestlé"])
+    assert clean(typed).to_list() == ["worst", "bad", "bad", "istanbul", "الخدمة", "еще", "#nestlé"]
+
+
+def test_a_tag_or_handle_has_parts():
+    tags = pl.Series(["#BBCNews_24", "@zorvex.bsky.social", "#zorvex_fail", ":zorvex_logo:", "iPhone"])
+    parts = [["BBC", "News", "24"], ["zorvex"], ["zorvex", "fail"], ["zorvex", "logo"], []]
+    assert tag_parts(tags).to_list() == parts
+
+
+def test_words_are_located_through_invisible_characters():
+    text = "a ter\u200brible terrible day"
+    assert list(locate(text, split_words(pl.Series([text])).running())) == [
+        (0, 1),
+        (2, 11),
+        (12, 20),
+        (21, 24),
+    ]
 
 
 def test_words_that_fold_to_nothing_keep_their_lines():

@@ -14,7 +14,7 @@ from moodwire.export.weights import Weights
 from moodwire.model import Classifier
 from moodwire.model.bundle import Detector, Manifest, read_bundle
 from moodwire.model.labels import LABELS
-from moodwire.model.networks.lstm import Lstm
+from moodwire.model.lstm import Lstm
 from moodwire.model.word_list import spellings
 from moodwire.model.words import split_words
 from moodwire.training.papers import study

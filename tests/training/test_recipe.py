@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from moodwire.cli.main import main
 from moodwire.model import Classifier
 from moodwire.model.bundle import read_bundle
-from moodwire.training import course
+from moodwire.training import run as training_run
 from moodwire.training.hindi import romanised
 from moodwire.training.labelling import Labeller
 from moodwire.training.recipe import read_recipe
@@ -43,7 +43,7 @@ def test_the_trained_bundle_is_served(trained):
 def test_the_manifest_names_what_was_learned_from(trained):
     assert set(read_bundle(trained.out).manifest.data) == {
         "language/plain.train",
-        "negation lessons",
+        "negation examples",
         "sentiment/en/shop.train",
         "sentiment/kk/shop.train",
         "unlabelled/en/posts",
@@ -63,7 +63,7 @@ def test_export_writes_the_same_bundle_as_train(trained, tmp_path):
 
 
 def test_a_run_that_is_stopped_and_resumed_gives_the_same_model(trained, tmp_path, monkeypatch):
-    fit, epochs = course.fit, []
+    fit, epochs = training_run.fit, []
 
     def interrupted_once(*arguments):
         for epoch in fit(*arguments):
@@ -72,7 +72,7 @@ def test_a_run_that_is_stopped_and_resumed_gives_the_same_model(trained, tmp_pat
                 raise KeyboardInterrupt
             yield epoch
 
-    monkeypatch.setattr(course, "fit", interrupted_once)
+    monkeypatch.setattr(training_run, "fit", interrupted_once)
     command = [*trained.command, "--work", tmp_path / "work", "--out", tmp_path / "model"]
     run(*command, exit_code=130)
     assert "Tuning" not in run(*command).stderr
@@ -127,5 +127,7 @@ def test_the_default_recipe_learns_from_no_held_out_split():
     patterns += [
         pattern for teacher in recipe.teachers.values() for pattern in teacher.tune_on | teacher.label
     ]
-    assert all(pattern.endswith(".train") or pattern.startswith("unlabelled/") for pattern in patterns)
+    assert all(
+        pattern.endswith(".train") or pattern.startswith(("unlabelled/", "written/")) for pattern in patterns
+    )
     assert all(pattern.endswith(".valid") for pattern in recipe.student.calibrate_on)

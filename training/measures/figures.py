@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 from ...model.labels import LABELS
 from ..corpora import class_numbers
 
-Scorer = Callable[[pl.Series], pl.DataFrame]
-"""Answers as `Classifier.score_texts` does."""
-
 _RESAMPLES = 200
 _CONFIDENCE_BINS = 10
 _UNSCORED = len(LABELS)
+
+
+class Scorer(Protocol):
+    def __call__(self, texts: pl.Series, targets: pl.Series | None = None, /) -> pl.DataFrame:
+        """Answers as `Classifier.score_texts` does."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,20 @@ def mean_figure(test: str, figures: list[Figure]) -> Figure:
 
 def label_figures(test: str, posts: pl.DataFrame, answers: pl.DataFrame) -> dict[str, Figure]:
     """Only the classes that `posts` has are candidates, and an unscored post is a miss."""
-    truth = class_numbers(posts)
-    classes = np.unique(truth) if len(np.unique(truth)) > 1 else np.arange(len(LABELS))
-    chosen = classes[answers.select(LABELS).fill_null(0).to_numpy()[:, classes].argmax(axis=1)]
-    cells = truth * (_UNSCORED + 1) + np.where(answers["label"].is_null(), _UNSCORED, chosen)
+    cells = _cells(posts, answers)
     measures = {"macro-F1": _macro_f1, "macro-recall": _macro_recall, "accuracy": _accuracy}
     return {name: figure(test, name, cells, statistic) for name, statistic in measures.items()}
+
+
+def net_sentiment_figure(test: str, posts: pl.DataFrame, answers: pl.DataFrame) -> Figure:
+    """The answers' net sentiment less the labels': above zero, the model is too kind."""
+    return figure(test, "net sentiment error", _cells(posts, answers), _net_error)
+
+
+def gain_figure(posts: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -> Figure:
+    """The gain in accuracy. Both answers to a post are resampled together, which narrows the interval."""
+    both = np.column_stack([_cells(posts, before), _cells(posts, after)])
+    return figure("gain", "accuracy", both, lambda rows: _accuracy(rows[:, 1]) - _accuracy(rows[:, 0]))
 
 
 def calibration_figure(test: str, posts: pl.DataFrame, answers: pl.DataFrame) -> Figure:
@@ -80,6 +91,20 @@ def format_figures(figures: Iterable[Figure]) -> str:
     lines = [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cells(posts: pl.DataFrame, answers: pl.DataFrame) -> NDArray[np.int64]:
+    """Each post's cell in the confusion matrix, which has a last column for the unscored."""
+    truth = class_numbers(posts)
+    classes = np.unique(truth) if len(np.unique(truth)) > 1 else np.arange(len(LABELS))
+    chosen = classes[answers.select(LABELS).fill_null(0).to_numpy()[:, classes].argmax(axis=1)]
+    return truth * (_UNSCORED + 1) + np.where(answers["label"].is_null(), _UNSCORED, chosen)
+
+
+def _net_error(cells: NDArray[np.int64]) -> float:
+    truth, given = np.divmod(cells, _UNSCORED + 1)
+    is_scored = given != _UNSCORED
+    return float((given - truth)[is_scored].sum() / max(is_scored.sum(), 1))
 
 
 def _tallies(cells: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ..corpora import corpus_paths, read_corpora
 from .figures import Figure, Scorer, figure, label_figures
@@ -13,6 +14,7 @@ from .figures import Figure, Scorer, figure, label_figures
 OPINION_WORDS = "dictionaries/hu_liu_opinion_words.tsv"
 _COUNTED_IN = "sentiment/en/sentiment140.train"
 _WORDS_A_POLARITY = 1000
+_LOADED_NAMES = ("Smiles", "Best Buy", "Liquid Death", "Zorvex", "Amazon")
 _SWAPS = Path(__file__).parents[1] / "texts" / "name_swaps.toml"
 
 
@@ -38,6 +40,25 @@ def negation_phrases(ranked: pl.DataFrame, split: str) -> pl.DataFrame:
     return ranked.filter(thousand == (0 if split == "test" else 1)).select(
         text="not " + pl.col("word"),
         label=pl.col("label").replace({"positive": "negative", "negative": "positive"}),
+    )
+
+
+def renamed_topic_figure(score: Scorer, test: str, posts: pl.DataFrame) -> Figure:
+    """How far apart the posts' net sentiment can be when only the name of their target is changed."""
+
+    def renamed(text: str, spans: list[list[int]], name: str) -> str:
+        for start, end in sorted(spans, reverse=True):
+            text = text[:start] + name + text[end:]
+        return text
+
+    def nets(name: str) -> NDArray[np.float64]:
+        texts = pl.Series([renamed(*row, name) for row in posts.select("text", "spans").iter_rows()])
+        label = score(texts, pl.Series([name] * len(texts)))["label"]
+        return ((label == "positive").cast(pl.Float64) - (label == "negative").cast(pl.Float64)).to_numpy()
+
+    by_name = np.column_stack([nets(name) for name in _LOADED_NAMES])
+    return figure(
+        f"{test}, renamed", "net sentiment gap", by_name, lambda rows: np.ptp(np.nanmean(rows, axis=0))
     )
 
 

@@ -11,16 +11,17 @@ from torch import nn
 
 from ...export.weights import Weights
 from ...model.bundle import Bundle
-from ...model.networks.cells import CellName
-from ...model.networks.recurrent import Recurrent, Shape
 from ...model.word_list import Normalisation, WordList
-from ..lessons import from_labels
+from ..examples import from_labels
 from ..recipe import Schedule
 from ..stopping import fit_best
 from ..student import PieceTable, Student
+from .cells import CellName
+from .recurrent import Recurrent, Shape
+from .traced import TRACED
 from .word_vectors import SkipGram, WordVectors
 
-# The lessons leave room for doubt in a label. The papers do not.
+# The examples leave room for doubt in a label. The papers do not.
 _CERTAINTY = 10
 
 
@@ -95,12 +96,13 @@ class Trained:
             classes=["negative", "positive"],
             languages=tags,
             normalisation=self.method.normalisation,
+            network="paper",
             vocabulary="words",
             detector=changed(detector, priors=priors),
             data=self.data,
         )
         vectors, words = self.table.vectors, _lines(self.table)
-        return Weights(manifest, self.network, base.pieces, vectors, base.votes, words).to_bundle()
+        return Weights(manifest, self.network, base.pieces, vectors, base.votes, words, TRACED).to_bundle()
 
 
 def train(
@@ -112,9 +114,9 @@ def train(
     network = Recurrent(size, method.shape)
     student = Student(PieceTable(torch.tensor(table.vectors), nn.Identity(), size, np.arange(count)), network)
     vocabulary = WordList(_lines(table), method.normalisation)
-    lessons = from_labels(posts.with_columns(lang=pl.lit(None)), times=1.0)
-    lessons = lessons.with_columns(logits=lessons["logits"].to_numpy() * _CERTAINTY)
-    fit_best(student, lessons, choosing, vocabulary, method.schedule, seed, method.patience)
+    examples = from_labels(posts.with_columns(lang=pl.lit(None)), times=1.0)
+    examples = examples.with_columns(logits=examples["logits"].to_numpy() * _CERTAINTY)
+    fit_best(student, examples, choosing, vocabulary, method.schedule, seed, method.patience)
     data = dict(posts.group_by("corpus").len().sort("corpus").iter_rows())
     return Trained(method, network.eval(), replace(table, vectors=student.table.folded()), data)
 

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from ...export.folder import write_bundle
 from ...model.bundle import Bundle
 from ...model.classifier import Classifier
-from ...model.networks.recurrent import Recurrent
 from ..checkpoints import replacing, settings_key
 from ..corpora import fingerprint, read_corpora, shuffled
 from ..errors import TrainingError
 from ..labelled_file import LabelledFile
 from .methods import Method, Trained, train
+from .recurrent import Recurrent
 from .word_vectors import WordVectors
 
 Margins = Callable[[pl.Series], NDArray[np.floating]]

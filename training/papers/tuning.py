@@ -5,7 +5,7 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
-from ...model.networks.cells import Peephole
+from .cells import Peephole
 from .methods import Trained
 from .study import Measures
 from .word_vectors import WordVectors

@@ -4,7 +4,7 @@ ONNX's own recurrent operators cannot say Wang's block, and would not pass over 
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -13,8 +13,10 @@ import torch
 from onnx.helper import make_node
 from torch import fx, nn
 
-from ..model.networks.recurrent import Recurrent, Shape
-from .scan import read_scan, write_scan
+from ...export.builder import GraphBuilder, read_graph
+from ...export.weights import Exporter
+from ...model.bundle import TONE_GRAPH
+from .recurrent import Recurrent, Shape
 
 _OPERATORS: dict[object, str] = {
     operator.add: "Add",
@@ -27,27 +29,29 @@ _OPERATORS: dict[object, str] = {
 }
 
 
-def write_traced(network: Recurrent) -> bytes:
+def write_traced(network: Recurrent) -> dict[str, bytes]:
     states = [f"{state}{layer}" for layer in range(len(network.cells)) for state in ("hidden", "memory")]
 
     def classify(last: Any) -> list[Any]:
         return [network.classify(last)]
 
-    return write_scan(
-        _step(network, states),
-        states,
-        _trace(network, classify, [f"last_{states[-2]}"], ["logits"]),
-        {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()},
-        (network.inputs, network.shape.hidden, network.head.out_features),
-        note=msgspec.json.encode(network.shape).decode(),
-    )
+    graph = GraphBuilder(network.inputs, network.head.out_features)
+    for name, tensor in network.state_dict().items():
+        graph.constant(tensor.cpu().numpy(), name)
+    words, sizes = graph.add("Gather", "vectors", "ids"), (network.inputs, network.shape.hidden)
+    *_, last_hidden, _ = graph.scan(_step(network, states), states, words, sizes)
+    graph.nodes += _trace(network, classify, [last_hidden], ["logits"])
+    return {TONE_GRAPH: graph.finish("logits", note=msgspec.json.encode(network.shape).decode())}
 
 
-def read_traced(content: bytes) -> Recurrent:
-    weights, note = read_scan(content)
-    network = Recurrent(len(weights["nothing"]), msgspec.json.decode(note, type=Shape))
+def read_traced(graphs: Mapping[str, bytes]) -> Recurrent:
+    weights, note, inputs = read_graph(graphs[TONE_GRAPH])
+    network = Recurrent(inputs, msgspec.json.decode(note, type=Shape))
     network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
     return network.eval()
+
+
+TRACED = Exporter(write_traced, read_traced)
 
 
 def _step(network: Recurrent, states: list[str]) -> list[onnx.NodeProto]:

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from moodwire.export.parity import check_parity
-from moodwire.export.traced import read_traced, write_traced
-from moodwire.model.networks.cells import CELLS
-from moodwire.model.networks.recurrent import Recurrent, Shape
 from moodwire.model.runtime import Runtime
 from moodwire.model.words import NO_WORD
+from moodwire.training.papers.cells import CELLS
+from moodwire.training.papers.recurrent import Recurrent, Shape
+from moodwire.training.papers.traced import read_traced, write_traced
 
 
 def random_network(cell):
@@ -29,7 +29,7 @@ def test_each_network_exports_and_reads_back(cell):
 
 @pytest.mark.parametrize("cell", CELLS)
 def test_an_unknown_word_changes_nothing_wherever_it_stands(cell):
-    runtime = Runtime(write_traced(random_network(cell)))
+    runtime = Runtime(write_traced(random_network(cell))["network.onnx"])
     vectors = np.random.default_rng(0).standard_normal((4, 5), dtype=np.float32)
     vectors[NO_WORD] = 0
     post = np.arange(3)[:, None]

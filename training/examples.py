@@ -1,8 +1,10 @@
 """What the LSTM learns from: people's labels, teachers' labels, and both as people might retype them.
 
-A lesson has a `text`, its `lang` and `corpus`, the `logits` to learn, the `priors` to add to the
-network's own, and how many `times` an epoch it is shown, on average.
+An example has a `text`, perhaps the name of a `target` in it, its `lang` and `corpus`, the `logits` to learn,
+the `priors` to add to the network's own, and how many `times` an epoch it is shown, on average.
 """
+
+import re
 
 import numpy as np
 import polars as pl
@@ -12,7 +14,7 @@ from .corpora import class_numbers, log_priors, shuffled
 from .hindi import romanised
 from .kazakh import respelled_posts
 
-_COLUMNS = ("text", "lang", "corpus", "logits", "priors", "times")
+_COLUMNS = ("text", "target", "lang", "corpus", "logits", "priors", "times")
 # A label is about 93% sure: people disagree.
 _LABEL_LOGIT = 3.3
 _PLAIN_TEXT_LOGIT = 2.2
@@ -26,6 +28,20 @@ _SIGNS = {
 _BRACKET_SMILEYS = {"positive": "))", "negative": "(("}
 _USE_BRACKET_SMILEYS = ("ru", "kk", "uk")
 _NAME_IN_SENTENCE = r"(\p{Ll} )(\p{Lu}\p{Ll}{3,})\b"
+_SWEARING = (
+    "fuck",
+    "shit",
+    "bitch",
+    "crap",
+    "damn",
+    "asshole",
+    "mierda",
+    "merd",
+    "scheiß",
+    "говн",
+    "пизд",
+    "бляд",
+)
 _RETYPED_SHARE = 0.02
 
 
@@ -34,16 +50,15 @@ def from_labels(posts: pl.DataFrame, times: float, prior_weight: float = 0.0) ->
     priors = log_priors(posts)
     absent = priors < _ABSENT_CLASS
     logits = np.eye(len(LABELS), dtype=np.float32)[class_numbers(posts)] * _LABEL_LOGIT
-    lessons = posts.with_columns(
+    examples = posts.with_columns(
         logits=np.where(absent, priors, logits), priors=np.where(absent, priors, priors * prior_weight)
     )
-    return lessons.with_columns(times=pl.lit(times, pl.Float64)).select(_COLUMNS)
+    return _as_examples(examples, times)
 
 
 def from_teacher(posts: pl.DataFrame, times: float) -> pl.DataFrame:
     no_priors = np.zeros((len(posts), len(LABELS)), dtype=np.float32)
-    lessons = posts.with_columns(priors=no_priors, times=pl.lit(times, pl.Float64))
-    return lessons.select(_COLUMNS)
+    return _as_examples(posts.with_columns(priors=no_priors), times)
 
 
 def from_plain_text(posts: pl.DataFrame, times: float) -> pl.DataFrame:
@@ -52,12 +67,12 @@ def from_plain_text(posts: pl.DataFrame, times: float) -> pl.DataFrame:
     return from_teacher(posts.with_columns(logits=np.tile(logits, (len(posts), 1))), times)
 
 
-def with_retyped(lessons: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """Adds what the corpora are short of: emoji, smileys, asides, hashtags, new names, other alphabets."""
+def with_retyped(examples: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Adds what the corpora are short of: signs, asides, hashtags, names, stars, other alphabets."""
     rng = np.random.default_rng(seed)
     text = pl.col("text")
-    lessons = lessons.with_columns(pl.when(lang="hi").then(romanised(text)).otherwise(text))
-    three_classes = lessons.filter(pl.col("priors").arr.min() > _ABSENT_CLASS)
+    three_classes = examples.filter(has_three_classes())
+    in_devanagari = examples.filter(text.str.contains(r"\p{Devanagari}"), lang="hi")
 
     def some() -> pl.DataFrame:
         return shuffled(three_classes, int(rng.integers(2**31))).head(
@@ -66,22 +81,33 @@ def with_retyped(lessons: pl.DataFrame, seed: int) -> pl.DataFrame:
 
     return pl.concat(
         [
-            lessons,
+            examples,
             *(_signed(pl.concat([some(), some()]), label, rng) for label in _SIGNS),
             some().with_columns(text.str.replace(r" (\w+(?: \w+)?)\W*$", " ($1)")),
             some().with_columns(text.str.replace_all(r" (\p{L}{5,})", " #$1")),
-            _renamed(three_classes),
-            respelled_posts(lessons).with_columns(pl.col("times") / 2),
+            _renamed(three_classes.filter(pl.col("target").is_null())),
+            _masked(examples),
+            respelled_posts(examples).with_columns(pl.col("times") / 2),
+            in_devanagari.with_columns(romanised(pl.col("text", "target")), pl.col("times") / 2),
         ]
     )
 
 
-def _signed(lessons: pl.DataFrame, label: str, rng: np.random.Generator) -> pl.DataFrame:
+def has_three_classes() -> pl.Expr:
+    return pl.col("priors").arr.min() > _ABSENT_CLASS
+
+
+def _as_examples(posts: pl.DataFrame, times: float) -> pl.DataFrame:
+    target = pl.col("target") if "target" in posts.columns else pl.lit(None, pl.String).alias("target")
+    return posts.with_columns(target, times=pl.lit(times, pl.Float64)).select(_COLUMNS)
+
+
+def _signed(examples: pl.DataFrame, label: str, rng: np.random.Generator) -> pl.DataFrame:
     """Each post gets a sign, which decides a plain post and does not overturn a heated one.
 
     Half have it at the end and half after any word, or the network would heed only a last sign.
     """
-    size = len(lessons)
+    size = len(examples)
     signs = " " + pl.Series(rng.choice(_SIGNS[label], size))
     runs = signs.repeat_by(pl.Series(rng.choice([1, 1, 2, 3], size))).list.join("")
     in_brackets = pl.col("lang").is_in(_USE_BRACKET_SMILEYS) & pl.Series(rng.random(size) < 0.5)
@@ -90,13 +116,24 @@ def _signed(lessons: pl.DataFrame, label: str, rng: np.random.Generator) -> pl.D
     words = pl.col("text").str.split(" ")
     before = (words.list.len() * pl.Series(rng.random(size) * 2).clip(0, 1)).cast(pl.Int64)
     text = words.list.head(before).list.join(" ") + sign + " " + words.list.slice(before).list.join(" ")
-    return lessons.with_columns(text=text, logits=lessons["logits"].to_numpy() + shift)
+    return examples.with_columns(text=text, logits=examples["logits"].to_numpy() + shift)
 
 
-def _renamed(lessons: pl.DataFrame) -> pl.DataFrame:
+def _masked(examples: pl.DataFrame) -> pl.DataFrame:
+    """Swear words with a star for a vowel, or for all their inner letters."""
+    text, swearing = pl.col("text"), examples.filter(pl.col("text").str.contains_any(list(_SWEARING)))
+    starred = {word: re.sub("[aeiouоияу]", "*", word, count=1) for word in _SWEARING}
+    blanked = {word: word[0] + "*" * (len(word) - 2) + word[-1] for word in _SWEARING}
+    ways = [
+        swearing.with_columns(text.str.replace_many(way), pl.col("times") / 4) for way in (starred, blanked)
+    ]
+    return pl.concat(ways)
+
+
+def _renamed(examples: pl.DataFrame) -> pl.DataFrame:
     """Names spliced from two real ones. A new name is cut into pieces of words, which must not be read."""
     text, name = pl.col("text"), pl.col("name")
-    named = lessons.with_columns(name=text.str.extract(_NAME_IN_SENTENCE, 2))
+    named = examples.with_columns(name=text.str.extract(_NAME_IN_SENTENCE, 2))
     named = named.filter(name.is_not_null(), pl.col("lang") != "de")  # German capitalises every noun.
     spliced = name.str.head(3) + name.shift(1).over("lang").str.tail(4).str.to_lowercase().fill_null("")
     renamed = text.str.replace(_NAME_IN_SENTENCE, "${1}" + spliced)

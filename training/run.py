@@ -13,30 +13,34 @@ from ..export.weights import Weights
 from ..model.bundle import Manifest
 from ..model.labels import LABELS
 from ..model.language import EMOJI, language_of
-from ..model.networks.lstm import Lstm
+from ..model.lstm import Lstm
 from ..model.pieces import Vocabulary
 from ..model.runtime import Device
+from ..model.words import UNSPACED, spans
 from .calibration import calibrate
 from .checkpoints import cached_tensor, settings_key
 from .corpora import read_corpora, sample_corpora
 from .detector import train_detector
 from .encoder import Encoder
 from .errors import TrainingError
+from .examples import from_labels, from_plain_text, from_teacher, with_retyped
 from .features import input_features, output_features
 from .fitting import fit
 from .labelling import Labeller
-from .lessons import from_labels, from_plain_text, from_teacher, with_retyped
-from .negation import negation_lessons
+from .made_targets import from_teacher_targets, from_tones, side_by_side
+from .negation import negation_examples
 from .recipe import FeatureRecipe, Recipe
 from .student import PieceTable, Student
-from .vocabulary import WORD_START, choose_pieces, piece_model
+from .vocabulary import EMOJI_SIGN, WORD_START, choose_pieces, piece_model
 from .word_counts import count_words
 
 _MAX_WORDS = 512
+# Reading pieces is slow, and one that millions of posts hardly use is as rare in new ones.
+_MIN_USES_TO_READ = 4
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingRun:
     """What takes long is kept in `work` under the settings that made it, and is not done again."""
 
     recipe: Recipe
@@ -45,7 +49,7 @@ class Course:
     device: str
 
     @classmethod
-    def prepare(cls, recipe: Recipe, data: Path, work: Path, device: Device) -> "Course":
+    def prepare(cls, recipe: Recipe, data: Path, work: Path, device: Device) -> "TrainingRun":
         has_gpu = torch.cuda.is_available()
         if device == "cuda" and not has_gpu:
             raise TrainingError("CUDA was asked for, but torch finds no GPU. Use --device cpu or auto.")
@@ -62,67 +66,96 @@ class Course:
         # The quick steps come first, so that a missing corpus is found before the teachers' hours.
         held_out = self._read(recipe.student.calibrate_on)
         spoken = sample_corpora(self.data, recipe.detector, recipe.seed)
-        detector, votes = train_detector(spoken, self._pieces["piece"], self._vocabulary, recipe.languages)
-        lessons = self._lessons()
-        student = self._student(with_retyped(lessons, recipe.seed))
-        calibrate(student, held_out, self._vocabulary)
-        learned = pl.concat([lessons.select("corpus", "text"), spoken.select("corpus", "text")]).unique()
+        detector, votes = train_detector(spoken, self._pieces, self._vocabulary, recipe.languages)
+        examples = self._examples()
+        student, network = self._student(with_retyped(self._with_targets(examples), recipe.seed))
+        calibrate(student, network, held_out, self._vocabulary)
+        learned = pl.concat([examples.select("corpus", "text"), spoken.select("corpus", "text")]).unique()
         manifest = Manifest(
+            network="target",
             classes=list(LABELS),
             languages=[*recipe.languages, EMOJI],
             max_words=_MAX_WORDS,
             detector=detector,
             data=dict(learned.group_by("corpus").len().sort("corpus").iter_rows()),
         )
-        weights = Weights(manifest, student.network, piece_model(self._pieces), student.table.folded(), votes)
+        weights = Weights(manifest, network, piece_model(self._pieces), student.table.folded(), votes)
         weights.save(self.work)
         return weights
 
-    def _lessons(self) -> pl.DataFrame:
+    def _examples(self) -> pl.DataFrame:
         recipe = self.recipe.student
 
         def from_corpus(pattern: str, times: float) -> pl.DataFrame:
             posts = read_corpora(self.data, pattern)
             if pattern in recipe.weak_neutrals:
                 return from_labels(posts.filter(pl.col("label") != "neutral"), times)
-            return from_labels(posts, times, recipe.prior_weight)
+            has_targets = posts["target"].is_not_null().all()
+            return from_labels(
+                posts, times, recipe.targets.prior_weight if has_targets else recipe.prior_weight
+            )
 
         labelled = [from_corpus(pattern, times) for pattern, times in recipe.labels.items()]
         taught = [from_teacher(each.labelled_posts(), each.recipe.times) for each in self._labellers.values()]
         plain = [
             from_plain_text(self._read([pattern]), times) for pattern, times in recipe.plain_text.items()
         ]
-        lessons = pl.concat(labelled + taught + plain)
-        return pl.concat([lessons, negation_lessons(lessons, recipe.negation, self.recipe.seed)])
+        examples = pl.concat(labelled + taught + plain)
+        return pl.concat([examples, negation_examples(examples, recipe.negation, self.recipe.seed)])
 
-    def _student(self, lessons: pl.DataFrame) -> Student:
+    def _with_targets(self, examples: pl.DataFrame) -> pl.DataFrame:
+        recipe, seed, names = (
+            self.recipe.student.targets,
+            self.recipe.seed,
+            self._counts.filter("is_name")["word"],
+        )
+        taught = [
+            from_teacher_targets(each.labelled_posts(), names, recipe.from_teachers, seed)
+            for each in self._labellers.values()
+        ]
+        with_targets = pl.concat([examples, *taught])
+        toned = from_tones(examples, names, recipe.from_tones, seed)
+        return pl.concat([with_targets, toned, side_by_side(with_targets, recipe.side_by_side, seed)])
+
+    def _student(self, examples: pl.DataFrame) -> tuple[Student, Lstm]:
         recipe = self.recipe.student
         features = torch.cat([self._features(feature) for feature in recipe.features], dim=1)
-        # Every name gets one and the same vector, so that no name can set a score.
-        is_name = self._pieces["is_name"].to_numpy()
-        rows = np.where(is_name, is_name.argmax(), np.arange(len(is_name)))
         torch.manual_seed(self.recipe.seed)
         projection = nn.Sequential(
             nn.Linear(features.shape[1], recipe.projection_size),
             nn.GELU(),
             nn.Linear(recipe.projection_size, recipe.vector_size),
         )
-        network = Lstm(recipe.vector_size, recipe.hidden_size, recipe.dense_size, len(LABELS), recipe.dropout)
+        network = Lstm(
+            recipe.vector_size,
+            recipe.hidden_size,
+            recipe.dense_size,
+            len(LABELS),
+            recipe.dropout,
+            targets=True,
+        )
+        rows = self._pieces["row"].to_numpy()
         student = Student(PieceTable(features, projection, recipe.vector_size, rows), network).to(self.device)
-        checkpoint = self.work / f"student-{settings_key(self.recipe, lessons['text'].to_list())}.pt"
-        for _ in fit(student, lessons, self._vocabulary, recipe.schedule, self.recipe.seed, checkpoint):
+        checkpoint = self.work / f"student-{settings_key(self.recipe, examples['text'].to_list())}.pt"
+        for _ in fit(student, examples, self._vocabulary, recipe.schedule, self.recipe.seed, checkpoint):
             pass
-        return student
+        return student, network
 
     def _features(self, feature: FeatureRecipe) -> Tensor:
-        """Zeros for names, and for pieces that only other languages use."""
+        """Zeros for names and for pieces that only other languages use. Only words in use are read whole."""
         pieces, labeller = self._pieces, self._labellers.get(feature.model)
-        words = self._counts.filter(pl.col("lang").is_in(feature.languages or self._languages))["word"]
-        wanted = pl.int_range(pl.len()).is_in(np.unique(self._vocabulary.cut(words).ids).tolist())
-        if not feature.languages:
-            wanted |= pl.col("spelling").str.to_lowercase() != pl.col("piece")
+        counts = self._counts.filter(pl.col("lang").is_in(feature.languages or self._languages))
+        cut = self._vocabulary.cut(counts["word"])
+        used = cut.ids[spans(cut.starts, cut.counts)]
+        uses = pl.lit(pl.Series(np.bincount(used, np.repeat(counts["uses"], cut.counts), len(pieces))))
+        piece = pl.col("piece")
         if feature.layer == "output":
-            wanted &= pl.col("piece").str.starts_with(WORD_START)
+            wanted = (uses >= _MIN_USES_TO_READ) & piece.str.starts_with(WORD_START)
+        else:
+            wanted = uses > 0
+        if not feature.languages:  # The counts are of single letters where there are no spaces.
+            wanted |= piece.str.contains(f"^{UNSPACED}|{EMOJI_SIGN}")
+            wanted |= (pl.col("spelling").str.to_lowercase() != piece) & piece.str.starts_with(WORD_START)
         rows = pieces.select(wanted & ~pl.col("is_name") & (pl.col("spelling") != "")).to_series()
         spellings = pieces["spelling"].filter(rows)
 

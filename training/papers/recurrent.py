@@ -4,6 +4,7 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
+from ...model.lstm import Network
 from .cells import CELLS, Cell, CellName
 
 
@@ -18,7 +19,7 @@ class Shape(msgspec.Struct, frozen=True):
     recurrent_dropout: float = 0.0
 
 
-class Recurrent(nn.Module):
+class Recurrent(Network):
     """Tells negative from positive. A step that is not `present` leaves every state as it is."""
 
     def __init__(self, inputs: int, shape: Shape) -> None:
