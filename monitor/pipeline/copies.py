@@ -1,7 +1,7 @@
 """The one rule for a copy. A post that is neither a marked repost nor a copy is a voice.
 
 Within one topic and one clock hour, a post is a copy if an earlier one with the same label opens or closes
-with the same words, or if its author has had three voices already. Earlier means by the posts' own times,
+with the same words, or if its author has had two voices already. Earlier means by the posts' own times,
 so the order in which they arrive changes nothing.
 """
 
@@ -22,8 +22,8 @@ FEWEST_WORDS, FEWEST_WORDS_WITH_A_LINK, FEWEST_LETTERS = 8, 5, 24
 # A post of at least so many words is known by so many at either end: about a third of it or more, so that a
 # shared greeting or footer does not make two long posts copies.
 _WORDS_COMPARED = {0: 8, 24: 16, 48: 32}
-# Enough for a short thread.
-VOICES_AN_AUTHOR = 3
+# A remark and an afterthought. More would let a few floods move a small topic.
+VOICES_AN_AUTHOR = 2
 # Above this, a topic's hour is not searched for copies. It bounds what the store keeps.
 MOST_POSTS_AN_HOUR = 250_000
 _NO_AUTHOR = ["", "[deleted]", "anonymous", "Anonymous", "A Google user"]

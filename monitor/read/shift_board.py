@@ -1,92 +1,238 @@
-"""The shifts of the last week. They follow from the counts alone, so every server finds the same ones."""
+"""Every topic's shifts. `serve`, `watch`, `explore` and `replay` all get theirs here."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
-from ..counts.reader import StoreReader
-from ..pipeline.buckets import DAY_S, HOUR_S, MINUTE_S, ceil_s, starts_s
-from ..shifts import Shift
+import polars as pl
+
+from ..pipeline.buckets import DAY_S, MAX_AGE_S, MINUTE_S, floor_s
+from ..pipeline.coverage import Coverage
+from ..shifts import Found, Shift, find_shifts, find_shifts_in_days, midnight_s, with_events
+from ..shifts.timeline import LOOKBACK_S
 from ..topics.config import Topic
-from .examples import sampled_posts
+from .kept_shifts import KeptShifts, ShiftKeeper, stage
 from .shapes import ShiftStory
-from .snapshot import Snapshot
-from .stories import explain, shifts_by_topic, spans, story
+from .shift_counts import ArchiveCounted, Counted, CountsByTopic, LiveCounted, LiveCounts
+from .stories import ShiftPosts, explained, stories
 
-HISTORY_S = 14 * DAY_S
-SHOWN_S = 7 * DAY_S
-EXPLAIN_AGAIN_S = 30
-
-
-@dataclass(frozen=True)
-class _Explanation:
-    words: list[str]
-    references: list[str]  # Not the posts themselves, so that a deleted one is gone at once.
-    at_s: float
-    is_final: bool
+# Counting that is further behind is a past being read, or has stopped.
+_UP_TO_DATE_S = 15 * MINUTE_S
+# An open shift's words are chosen again each time its posts have grown by this factor.
+_EXPLAIN_AGAIN_RATIO = 1.25
+# How soon a keeper that was wiped or down gets the shifts again.
+_SYNC_EVERY_S = 10 * MINUTE_S
+_TOPICS_A_DEEP_LOOK = 200
 
 
 class ShiftBoard:
-    def __init__(self, reader: StoreReader) -> None:
-        self._reader = reader
-        self._explanations: dict[tuple[str, str, int], _Explanation] = {}
-        self._found: list[tuple[Topic, Shift, _Explanation]] = []
+    """One thread refreshes it, and any may read it."""
+
+    def __init__(self, posts: ShiftPosts, keepers: Sequence[ShiftKeeper] = ()) -> None:
+        self._posts, self._kept = posts, KeptShifts(keepers)
+        self._found: dict[str, list[Found]] = {}  # By topic key. Replaced whole, never changed.
+        self._recent = LiveCounts((), LOOKBACK_S)
+        self._last_look: object = None
+        self._examined: dict[str, Coverage] = defaultdict(Coverage)
+        self._synced_s: float | None = None
+        self._is_archive = False
         self.checked_keys: tuple[str, ...] = ()
+        self.in_days = False
+        """The archive has dates but no times, so its shifts are found in whole days."""
 
-    def refresh(self, snapshot: Snapshot) -> None:
+    def read_archive(self, counted: ArchiveCounted) -> None:
+        """Finds all of an archive's shifts anew."""
+        topics = {topic.key: topic for topic in counted.topics}
+        cells, copies = counted.all_minutes()
+        counts = CountsByTopic.of_archive(
+            cells, copies, {key: counted.coverage(topic) for key, topic in topics.items()}
+        )
+        minutes = cells.drop_nulls("start_s").group_by("start_s").agg(pl.col("posts").sum())
+        midnight = midnight_s(minutes["start_s"].to_numpy(), minutes["posts"].to_numpy())
+        shifts = {
+            key: find_shifts(counts.of(key))
+            if midnight is None
+            else find_shifts_in_days(counts.of(key), midnight)
+            for key in topics
+        }
+        self._is_archive, self.in_days = True, midnight is not None
+        self._found = _by_key(self._taken_in(shifts, counted, {}))
+        self.checked_keys = tuple(topics)
+
+    def refresh(self, counted: LiveCounted) -> None:
         """Looks no further than the workers have counted, so that lag is never taken for a change."""
-        state, found = snapshot.state, list[tuple[Topic, Shift, _Explanation]]()
-        if state.counted_until_ms and state.first_post_ms:
-            until_s = int(min(state.counted_until_ms / 1000, snapshot.now_s))
-            shifts = self._find(snapshot, until_s)
-            for topic in state.topics:
-                recent = [s for s in shifts.get(topic.key, ()) if (s.end_s or until_s) > until_s - SHOWN_S]
-                found += [(topic, s, self._explain(topic, s, until_s, snapshot.now_s)) for s in recent]
-        self._explanations = {(topic.key, s.kind, s.start_s): explanation for topic, s, explanation in found}
-        self._found = sorted(found, key=lambda entry: -entry[1].start_s)
-        self.checked_keys = state.keys
+        keys = tuple(dict.fromkeys(topic.key for topic in counted.topics))
+        if self._synced_s is None or counted.now_s - self._synced_s >= _SYNC_EVERY_S:
+            self._sync(self._all(), counted.now_s)
+        if not counted.until_s or not keys:
+            self.checked_keys = keys
+            return
+        until_s = floor_s(counted.until_s, MINUTE_S)
+        # Half a past would be a false baseline, so a topic that is being recounted waits.
+        coverages = {
+            topic.key: counted.coverage(topic).within(end_s=until_s)
+            for topic in counted.topics
+            if not counted.is_recounting(topic)
+        }
+        if keys != self._recent.keys:
+            self._recent = LiveCounts(keys, LOOKBACK_S)
+        look = (until_s, coverages, self._is_up_to_date(counted))
+        if self._recent.update(counted, until_s) or look != self._last_look:
+            self._last_look = None
+            self._look(counted, self._recent, coverages, new_since_s=until_s - DAY_S)
+            self.checked_keys = keys
+            self._look_at_the_past(counted, coverages, until_s)
+            self._last_look = look
 
-    def stories(self, snapshot: Snapshot) -> list[ShiftStory]:
-        """Newest first."""
-        found = self._current(snapshot)
-        posts = self._reader.examples([reference for *_, told in found for reference in told.references])
-        return [
-            story(
-                topic,
-                shift,
-                told.words,
-                [posts[reference] for reference in told.references if reference in posts],
-            )
-            for topic, shift, told in found
-        ]
+    def stories(
+        self,
+        counted: Counted,
+        topic: str | None = None,
+        start_s: int | None = None,
+        end_s: int | None = None,
+        examples: int | None = None,
+    ) -> list[ShiftStory]:
+        """The falls, rises and surges of the topic of this name, or of all, that touch a span. Newest first."""
+        return self._stories(counted, ("fall", "rise", "surge"), topic, (start_s, end_s), examples)
 
-    def open_shifts(self, snapshot: Snapshot) -> dict[tuple[str, str], Shift]:
+    def floods(
+        self,
+        counted: Counted,
+        topic: str | None = None,
+        start_s: int | None = None,
+        end_s: int | None = None,
+        examples: int | None = None,
+    ) -> list[ShiftStory]:
+        return self._stories(counted, ("flood",), topic, (start_s, end_s), examples)
+
+    def shifts(self, counted: Counted) -> dict[str, list[Shift]]:
+        """By topic key, without floods."""
+        found = self._found
+        return {
+            topic.key: [each.shift for each in found.get(topic.key, ()) if each.shift.kind != "flood"]
+            for topic in counted.topics
+        }
+
+    def open_shifts(self, counted: Counted) -> dict[tuple[str, str], Shift]:
         """By topic name and kind."""
-        return {(topic.name, s.kind): s for topic, s, _ in self._current(snapshot) if s.end_s is None}
+        shifts = self.shifts(counted)
+        return {
+            (t.name, shift.kind): shift
+            for t in counted.topics
+            for shift in shifts[t.key]
+            if shift.end_s is None
+        }
 
-    def _current(self, snapshot: Snapshot) -> list[tuple[Topic, Shift, _Explanation]]:
-        topics = {(topic.name, topic.key) for topic in snapshot.state.topics}
-        return [entry for entry in self._found if (entry[0].name, entry[0].key) in topics]
+    def _stories(
+        self,
+        counted: Counted,
+        kinds: Collection[str],
+        name: str | None,
+        span_s: tuple[int | None, int | None],
+        examples: int | None,
+    ) -> list[ShiftStory]:
+        (start_s, end_s), found = span_s, self._found
+        chosen = [
+            (topic, each)
+            for topic in counted.topics
+            if name in (None, topic.name)
+            for each in found.get(topic.key, ())
+            if each.shift.kind in kinds
+            and (end_s is None or each.shift.start_s < end_s)
+            and (start_s is None or each.shift.end_s is None or each.shift.end_s > start_s)
+        ]
+        is_stopped = not self._is_archive and not self._is_up_to_date(counted)
+        return stories(chosen, self._posts, self._end_s(counted), examples=examples, is_stopped=is_stopped)
 
-    def _find(self, snapshot: Snapshot, until_s: int) -> dict[str, list[Shift]]:
-        hours_since_s, minutes_since_s = (
-            ceil_s(until_s - HISTORY_S, HOUR_S),
-            ceil_s(snapshot.now_s - DAY_S, MINUTE_S),
-        )
-        minutes_since_s = min(minutes_since_s, until_s)
-        hours, minutes = (
-            snapshot.buckets.cells([(width_s, start_s) for start_s in starts_s(since_s, until_s, width_s)])
-            for width_s, since_s in ((HOUR_S, hours_since_s), (MINUTE_S, minutes_since_s))
-        )
-        snapshot.buckets.forget(now_s=snapshot.now_s, max_age_s=HISTORY_S)
-        since_s = {t.key: max(hours_since_s, snapshot.counted_since_s(t) or 0) for t in snapshot.state.topics}
-        return shifts_by_topic(hours, minutes, since_s, until_s=until_s, minutes_since_s=minutes_since_s)
+    def _look_at_the_past(
+        self, counted: LiveCounted, coverages: Mapping[str, Coverage], until_s: int
+    ) -> None:
+        """Looks once over counted time that no recent look has seen: at a start, and after a recount."""
+        unseen = [
+            key
+            for key, coverage in coverages.items()
+            if coverage.within(until_s - MAX_AGE_S) - self._examined[key]
+        ]
+        for first in range(0, len(unseen), _TOPICS_A_DEEP_LOOK):
+            counts = LiveCounts(unseen[first : first + _TOPICS_A_DEEP_LOOK], MAX_AGE_S)
+            counts.update(counted, until_s)
+            self._look(
+                counted, counts, {key: coverages[key] for key in counts.keys}, new_since_s=until_s - MAX_AGE_S
+            )
 
-    def _explain(self, topic: Topic, shift: Shift, until_s: int, now_s: float) -> _Explanation:
-        known = self._explanations.get((topic.key, shift.kind, shift.start_s))
-        if known and (known.is_final or now_s - known.at_s < EXPLAIN_AGAIN_S):
-            return known
-        during, before = (
-            sampled_posts(self._reader, topic.key, span, now_s=now_s) for span in spans(shift, until_s)
-        )
-        words, places = explain(topic, shift, list(during.values()), list(before.values()))
-        references = list(during)
-        return _Explanation(words, [references[place] for place in places], now_s, shift.end_s is not None)
+    def _look(
+        self, counted: LiveCounted, live: LiveCounts, coverages: Mapping[str, Coverage], new_since_s: int
+    ) -> None:
+        """Early in the counts that are held, baselines are cut short. So if a topic was counted before them,
+        only shifts detected after `new_since_s` are believed."""
+        counts = live.by_topic(counted, coverages)
+        since_s = {
+            key: new_since_s if (each.start_s or 0) < live.since_s else 0 for key, each in coverages.items()
+        }
+
+        def look(key: str) -> list[Shift]:
+            known = [each.shift for each in self._found.get(key, ())]
+            starts = {(shift.kind, shift.start_s) for shift in known}
+            shifts = find_shifts(counts.of(key), known)
+            return [s for s in shifts if s.detected_s >= since_s[key] or (s.kind, s.start_s) in starts]
+
+        shifts = {key: look(key) for key in coverages}
+        if any(len(some) > len(self._found.get(key, ())) for key, some in shifts.items()):
+            # Another server may have found them first.
+            before = self._found
+            self._sync(self._all(), counted.now_s)
+            shifts |= {key: look(key) for key in shifts if self._found.get(key) != before.get(key)}
+        known = {each.id: each for each in self._all()}
+        current = self._taken_in(shifts, counted, known)
+        if any(each.id not in known or stage(each) != stage(known[each.id]) for each in current):
+            self._sync(current, counted.now_s)
+        else:
+            self._found = _by_key(current)
+        for key, coverage in coverages.items():
+            self._examined[key] |= coverage.within(since_s[key])
+
+    def _taken_in(
+        self, shifts: Mapping[str, list[Shift]], counted: Counted, known: Mapping[str, Found]
+    ) -> list[Found]:
+        """The known shifts brought up to date with these, and the new ones with their words and events."""
+        topics: dict[str, Topic] = {topic.key: topic for topic in counted.topics}
+        is_live = not self._is_archive and self._is_up_to_date(counted)
+        current, unexplained = dict(known), list[tuple[Topic, Found]]()
+        for key, some in shifts.items():
+            for shift in some:
+                new = Found(key, shift, int(counted.now_s))
+                old = known.get(new.id)
+                if old and old.shift.end_s is not None:
+                    continue
+                found = replace(
+                    old or new, shift=shift, live=bool(old and old.live) or (is_live and shift.end_s is None)
+                )
+                current[found.id] = found
+                if shift.end_s is not None or shift.posts > found.explained_posts * (
+                    _EXPLAIN_AGAIN_RATIO if found.words else 1
+                ):
+                    unexplained.append((topics[key], found))
+        told = explained(unexplained, self._posts, self._end_s(counted))
+        current |= {found.id: found for found in told}
+        return with_events(current.values())
+
+    def _all(self) -> list[Found]:
+        return [each for some in self._found.values() for each in some]
+
+    def _sync(self, found: Iterable[Found], now_s: float) -> None:
+        self._found, self._synced_s = _by_key(self._kept.sync(found, now_s)), now_s
+
+    @staticmethod
+    def _is_up_to_date(counted: Counted) -> bool:
+        return counted.now_s - (counted.until_s or 0) <= _UP_TO_DATE_S
+
+    @staticmethod
+    def _end_s(counted: Counted) -> int:
+        return int(counted.until_s or counted.now_s) + 1
+
+
+def _by_key(found: Iterable[Found]) -> dict[str, list[Found]]:
+    by_key: dict[str, list[Found]] = {}
+    for each in sorted(found, key=lambda each: (each.shift.start_s, each.shift.kind)):
+        by_key.setdefault(each.key, []).append(each)
+    return by_key

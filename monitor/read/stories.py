@@ -1,79 +1,147 @@
-"""Shifts with the words and posts that explain them. `serve` and `replay` both come through here."""
+"""Shifts with the words and posts that explain them."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import polars as pl
 
-from ...model import Classifier
-from ...model.words import LINK
-from ..pipeline.buckets import DAY_S
-from ..pipeline.tally import Example
-from ..shifts import Shift, find_shifts, telling_words
+from ..pipeline.buckets import DAY_S, HOUR_S
+from ..pipeline.copies import distinct_texts
+from ..shifts import Found, Shift, keywords
+from ..shifts.events import short_id
 from ..topics.config import Topic
 from ..topics.matcher import phrase_words
-from .sentiment import class_counts
-from .shapes import Part, Post, ShiftStory, moment
+from .posts import post_shapes
+from .shapes import Flood, ShiftStory, moment
 
 EXAMPLES_A_SHIFT = 5
-_TELLING_CHARACTERS = 40
+_SAMPLED_POSTS = 800
+_SHIFTS_AT_ONCE = 100
+_SKETCH_POSTS = 24
+# A baseline for words is at least a day long. For a surge on a quiet topic it reaches further, up to this.
+_LONGEST_BASELINE_S = 28 * DAY_S
+# A shift of this many posts always gets a few words, even if none stands out beyond doubt.
+_POSTS_FOR_WORDS, _FEWEST_WORDS = 30, 3
+# One text or author is named once it has this share of a shift's posts, and this many of the sample.
+_FLOOD_SHARE, _FLOOD_POSTS = 0.25, 5
+_LEANS = {"fall": "negative", "rise": "positive"}
 
-Span = tuple[int, int]  # From and until, in seconds.
+TimeSpan = tuple[int, int]  # From and until, in seconds.
 
 
-def shifts_by_topic(
-    hours: pl.DataFrame,
-    minutes: pl.DataFrame,
-    since_s: Mapping[str, int],
-    *,
+class ShiftPosts(Protocol):
+    def samples(self, wanted: Sequence[tuple[Topic, TimeSpan]], size: int) -> list[pl.DataFrame]: ...
+    def fetch(self, wanted: Sequence[tuple[Topic, TimeSpan, Sequence[int]]]) -> list[pl.DataFrame]: ...
+
+
+def explained(shifts: Sequence[tuple[Topic, Found]], posts: ShiftPosts, until_s: int) -> list[Found]:
+    """The same shifts with their words and example posts."""
+    done: list[Found] = []
+    for first in range(0, len(shifts), _SHIFTS_AT_ONCE):
+        some = shifts[first : first + _SHIFTS_AT_ONCE]
+        wanted = [(topic, span) for topic, found in some for span in _spans(found.shift, until_s)]
+        samples = [
+            sample.filter(~pl.col("repost")).sort("hash") for sample in posts.samples(wanted, _SAMPLED_POSTS)
+        ]
+        done += [
+            _explain(*shift, *pair) for shift, *pair in zip(some, samples[::2], samples[1::2], strict=True)
+        ]
+    return done
+
+
+def stories(
+    shifts: Sequence[tuple[Topic, Found]],
+    posts: ShiftPosts,
     until_s: int,
-    minutes_since_s: int,
-) -> dict[str, list[Shift]]:
-    """From cells, for each topic key in `since_s`. Reposts are left out: a burst is one opinion."""
-
-    def by_topic(cells: pl.DataFrame) -> dict[tuple[str, ...], pl.DataFrame]:
-        counts = class_counts(cells.filter(~pl.col("repost")), ["topic", "start_s"]).sort("start_s")
-        return counts.partition_by("topic", as_dict=True)
-
-    topic_minutes = by_topic(minutes)
-    return {
-        key: find_shifts(
-            topic_hours,
-            topic_minutes.get((key,), topic_hours.clear()),
-            since_s=since_s[key],
-            until_s=until_s,
-            minutes_since_s=minutes_since_s,
-        )
-        for (key,), topic_hours in by_topic(hours).items()
-    }
+    *,
+    examples: int | None,
+    is_stopped: bool,
+) -> list[ShiftStory]:
+    """Newest first. With a number of `examples`, only so many get their posts: the open, then the largest."""
+    ranked = sorted(shifts, key=lambda each: (each[1].shift.end_s is not None, -each[1].shift.strength))
+    wanted = [
+        (topic, _spans(found.shift, until_s)[0], [*found.examples, *filter(None, [found.flood_example])])
+        for topic, found in ranked[:examples]
+    ]
+    fetched: list[pl.DataFrame | None] = [
+        *(posts.fetch(wanted) if wanted else ()),
+        *[None] * (len(ranked) - len(wanted)),
+    ]
+    told = [_story(*shift, some, is_stopped=is_stopped) for shift, some in zip(ranked, fetched, strict=True)]
+    return sorted(told, key=lambda story: (story.start, story.id), reverse=True)
 
 
-def spans(shift: Shift, until_s: int) -> tuple[Span, Span]:
+def _spans(shift: Shift, until_s: int) -> tuple[TimeSpan, TimeSpan]:
     """Where to sample the posts of a shift, and those to compare them with."""
-    before_s = max(shift.baseline_start_s, shift.start_s - DAY_S)
-    return (shift.start_s, shift.end_s or until_s), (before_s, shift.start_s)
+    length_s = shift.start_s - shift.baseline_start_s
+    if shift.kind not in _LEANS:
+        length_s = min(int(2 * _SAMPLED_POSTS / shift.baseline * HOUR_S), _LONGEST_BASELINE_S)
+    return (shift.start_s, shift.end_s or until_s), (shift.start_s - max(length_s, DAY_S), shift.start_s)
 
 
-def explain(
-    topic: Topic, shift: Shift, during: Sequence[Example], before: Sequence[Example]
-) -> tuple[list[str], list[int]]:
-    """Its telling words, and the places in `during` of the posts that show them best."""
-    words = telling_words(
-        [post.text for post in during], [post.text for post in before], ignore=phrase_words(topic.tree)
+def _explain(topic: Topic, found: Found, during: pl.DataFrame, before: pl.DataFrame) -> Found:
+    shift = found.shift
+    found = replace(found, explained_posts=shift.posts)
+    if during.is_empty():
+        return found
+    leaning = pl.col("label") == _LEANS[shift.kind] if shift.kind in _LEANS else pl.lit(True)
+    own, baseline = phrase_words(topic.tree), before["text"].to_list()
+    # A fall is explained by its negative posts, and a rise by its positive ones, where they suffice.
+    words = (
+        keywords(during.filter(leaning)["text"].to_list(), baseline, ignore=own)
+        if shift.kind in _LEANS
+        else []
     )
-    label = {"fall": "negative", "rise": "positive"}.get(shift.kind)
-    texts = (" ".join(re.sub(rf"{LINK}|[@#]\w+", "", post.text).lower().split()) for post in during)
-    # Copies of a headline differ in their links, handles and last words.
-    distinct = {text[:_TELLING_CHARACTERS]: (place, text) for place, text in enumerate(texts)}
-    ranks = {
-        place: (during[place].label == label, min(2, sum(word.lower() in text for word in words)))
-        for place, text in distinct.values()
-    }
-    return words, sorted(ranks, key=ranks.__getitem__, reverse=True)[:EXAMPLES_A_SHIFT]
+    if len(words) < _FEWEST_WORDS:
+        at_least = _FEWEST_WORDS if shift.posts >= _POSTS_FOR_WORDS else 0
+        more = keywords(during["text"].to_list(), baseline, ignore=own, at_least=at_least)
+        words = max(words, more, key=len)
+
+    texts = distinct_texts(during.select("hash", "text", "label"))
+    has_word = (pl.col("text").str.to_lowercase().str.contains(word, literal=True) for word in words)
+    shows = pl.sum_horizontal(pl.lit(0), *has_word).clip(upper_bound=2)
+    best = texts.with_columns(leans=leaning, shows=shows).sort(
+        "leans", "shows", descending=True, maintain_order=True
+    )
+    return replace(
+        _with_flood(found, during, texts),
+        words=tuple(words),
+        examples=tuple(best["hash"].head(EXAMPLES_A_SHIFT)),
+        sketch=tuple(during["hash"].head(_SKETCH_POSTS)),
+    )
 
 
-def story(topic: Topic, shift: Shift, words: list[str], examples: Sequence[Example]) -> ShiftStory:
+def _with_flood(found: Found, during: pl.DataFrame, texts: pl.DataFrame) -> Found:
+    """Names the text or author behind much of a shift. Its number is scaled up from the sample."""
+    authors = (
+        during.drop_nulls("author")
+        .group_by("author", maintain_order=True)
+        .agg(pl.col("hash").first(), pl.len())
+    )
+    by_author = max(authors.select("len", "hash").rows(), default=(0, 0))
+    by_text: tuple[int, int] = texts.select("copies", "hash").row(0)
+    count, example = by_author if by_author[0] >= by_text[0] else by_text
+    posts = min(round(count / len(during) * found.shift.posts), found.shift.posts)
+    # Half of them must be copies by the rule, which a placeholder for an author's name does not make.
+    if count < max(_FLOOD_SHARE * len(during), _FLOOD_POSTS) or found.shift.copies < posts / 2:
+        return replace(found, flood_posts=0, flood_example=None)
+    return replace(
+        found, flood_posts=posts, flood_example=example, flood_by_author=by_author[0] >= by_text[0]
+    )
+
+
+def _story(topic: Topic, found: Found, fetched: pl.DataFrame | None, *, is_stopped: bool) -> ShiftStory:
+    shift = found.shift
+    posts = {} if fetched is None else dict(zip(fetched["hash"], post_shapes(fetched), strict=True))
+    flood = None
+    if found.flood_posts:
+        sample = posts.get(found.flood_example)
+        flood = Flood(
+            found.flood_posts,
+            text=sample.text if sample and not found.flood_by_author else None,
+            author=sample.author if sample and found.flood_by_author else None,
+        )
     return ShiftStory(
         topic=topic.name,
         kind=shift.kind,
@@ -86,36 +154,14 @@ def story(topic: Topic, shift: Shift, words: list[str], examples: Sequence[Examp
         size=round(shift.size, 4),
         posts=shift.posts,
         excess_posts=shift.excess_posts,
-        words=words,
-        examples=[shown(example) for example in examples],
+        words=list(found.words),
+        examples=[posts[hash_] for hash_ in found.examples if hash_ in posts],
+        id=short_id(topic.name, found.id),  # Two names may share a query.
+        event=found.event,
+        live=found.live,
+        incomplete=shift.incomplete or (is_stopped and shift.end_s is None),
+        rank=round(shift.strength, 1),
+        copies=shift.copies,
+        flood=flood,
+        every_s=shift.every_s,
     )
-
-
-def shown(post: Example) -> Post:
-    score = None if post.score is None else round(post.score, 3)
-    return Post(
-        post.text,
-        moment(post.time_ms / 1000),
-        post.source,
-        post.author,
-        post.url,
-        post.lang,
-        post.label,
-        score,
-    )
-
-
-def highlighted(posts: Sequence[Post], classifier: Classifier, *, orders: int = 8) -> list[Post]:
-    """The same posts, cut into parts at the words that have a share in the score."""
-    marked: list[Post] = []
-    for post, shares in zip(
-        posts, classifier.explain([post.text for post in posts], orders=orders), strict=True
-    ):
-        parts, at = list[Part](), 0
-        for word in shares:
-            if abs(word.share) >= 0.02 and not re.match(LINK, word.word):
-                parts += [Part(post.text[at : word.start], 0), Part(word.word, round(word.share, 2))]
-                at = word.end
-        parts.append(Part(post.text[at:], 0))
-        marked.append(replace(post, parts=[part for part in parts if part.text]))
-    return marked

@@ -1,7 +1,18 @@
-"""Finds falls and rises in net sentiment and surges in volume, and the words that explain them."""
+"""Finds falls and rises in net sentiment, surges in volume and floods of copies, and the words that explain them."""
 
-from .detect import find_shifts
-from .records import Shift
-from .telling import telling_words
+from .detect import find_shifts, find_shifts_in_days, midnight_s
+from .events import Found, with_events
+from .keywords import keywords
+from .records import Buckets, Shift, TopicCounts
 
-__all__ = ["Shift", "find_shifts", "telling_words"]
+__all__ = [
+    "Buckets",
+    "Found",
+    "Shift",
+    "TopicCounts",
+    "find_shifts",
+    "find_shifts_in_days",
+    "keywords",
+    "midnight_s",
+    "with_events",
+]

@@ -1,130 +1,168 @@
-"""Turns alarms into shifts: the first alarm opens one, and it is followed until it is over."""
+"""Turns alarms into shifts: the first alarm opens one, which explains those that follow until it is over."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import polars as pl
 
-from ..pipeline.buckets import HOUR_S
-from .counts import Counts, History, read_history, running_total
-from .course import Course, Ending
-from .mood import SMALLEST_CHANGE, mood_alarms
-from .records import Alarms, Flags, Shift
-from .rhythm import Rhythm, daily_rhythm
-from .volume import volume_alarms
+from ..pipeline.buckets import DAY_S, HOUR_S, ceil_s
+from ..pipeline.coverage import Coverage
+from .records import Alarms, Buckets, Flags, Ints, Kind, Shift, TopicCounts
+from .seasonality import seasonality
+from .sentiment import sentiment_alarms
+from .timeline import Timeline, read_timeline
+from .tracker import follow_sentiment, follow_surge, opened, unfollowed
+from .volume import floods, volume_alarms
 
-_SURGE_OVER_RATIO = 1.5
+# No test passes with fewer, so most small topics need no closer look.
+_FEWEST_POSTS = 10
+# Posts have dates but no times if this share of them falls at two times of day: midnight, winter and summer.
+_DATED_SHARE, _FEWEST_DATES = 0.9, 4
 
 
-def find_shifts(
-    hours: pl.DataFrame, minutes: pl.DataFrame, *, since_s: int, until_s: int, minutes_since_s: int
-) -> list[Shift]:
-    """One topic's shifts, in order of their start. None of them depends on posts after its detection.
+def find_shifts(counts: TopicCounts, known: Sequence[Shift] = ()) -> list[Shift]:
+    """One topic's shifts and floods, in order of their start. None depends on posts after its detection.
 
-    Both frames are sorted, may skip empty buckets, and have the columns `start_s`, `negative`, `neutral`,
-    `positive` and `unscored`, reposts left out. Counts are complete from `since_s` (for minutes, from
-    `minutes_since_s`) up to `until_s`, and only buckets that end by then are read.
+    Those `known` from earlier looks stay as they were found: an open one is followed on, and none is doubled.
     """
-    history = read_history(hours, minutes, since_s=since_s, until_s=until_s, minutes_since_s=minutes_since_s)
-    if history is None:
+    return _find(counts, HOUR_S, known)
+
+
+def midnight_s(start_s: Ints, posts: Ints) -> int | None:
+    """If the posts of these minutes have dates but no times: the second of a UTC day at which dates begin."""
+    times_s, which = np.unique(start_s % DAY_S, return_inverse=True)
+    totals = np.bincount(which, posts)
+    commonest = totals.argsort()[::-1][:2]
+    if len(commonest) == 2 and (times_s[commonest[0]] - times_s[commonest[1]]) % DAY_S not in (
+        HOUR_S,
+        DAY_S - HOUR_S,
+    ):
+        commonest = commonest[:1]
+    dates = len(np.unique(start_s[np.isin(which, commonest)]))
+    if dates < _FEWEST_DATES or totals[commonest].sum() < _DATED_SHARE * totals.sum():
+        return None
+    return int(times_s[commonest[0]])
+
+
+def find_shifts_in_days(counts: TopicCounts, midnight_s: int) -> list[Shift]:
+    """`find_shifts` for an archive with dates but no times."""
+    minutes, coverage = counts.buckets, counts.coverage
+    if not len(minutes.start_s):
         return []
-    return sorted(_mood_shifts(history) + _surges(history), key=lambda shift: shift.start_s)
+
+    def day_s(times_s: Ints) -> Ints:  # Summer time may put midnight an hour early.
+        return (times_s - midnight_s + HOUR_S) // DAY_S * DAY_S
+
+    days_s, firsts = np.unique(day_s(minutes.start_s), return_index=True)
+    days = Buckets(days_s, np.add.reduceat(minutes.counts, firsts))
+    spans_s = day_s(np.array(coverage.spans, np.int64).reshape(-1, 2) - [0, HOUR_S + 1]) + [0, DAY_S]
+    whole_days = Coverage.of((start_s, max(end_s, start_s + DAY_S)) for start_s, end_s in spans_s.tolist())
+    until_s = max(whole_days.end_s or 0, ceil_s(int(days_s[-1]) + 1, DAY_S))
+    whole_days |= Coverage.of([(until_s - DAY_S, until_s)])
+    midnights_s = dict(zip(days_s.tolist(), minutes.start_s[firsts].tolist(), strict=True))
+
+    def local_s(time_s: int) -> int:
+        usual_s = time_s + midnight_s
+        return seen_s if abs((seen_s := midnights_s.get(time_s, usual_s)) - usual_s) == HOUR_S else usual_s
+
+    times = ("start_s", "detected_s", "baseline_start_s", "peak_s", "end_s", "closed_s")
+    return [
+        replace(
+            shift, **{name: local_s(time_s) for name in times if (time_s := getattr(shift, name)) is not None}
+        )
+        for shift in _find(TopicCounts(days, until_s, whole_days, until_s), DAY_S, ())
+    ]
 
 
-def _mood_shifts(history: History) -> list[Shift]:
+def _find(counts: TopicCounts, period_s: int, known: Sequence[Shift]) -> list[Shift]:
+    if not known and counts.buckets.counts.sum() < _FEWEST_POSTS:
+        return []
+    timeline = read_timeline(counts, period_s)
+    if timeline is None:
+        return [unfollowed(shift, counts.until_s) for shift in known]
+
+    def of(*kinds: Kind) -> list[Shift]:
+        return sorted((shift for shift in known if shift.kind in kinds), key=lambda shift: shift.start_s)
+
+    expected = seasonality(timeline)
+    shifts = [
+        *_shifts(timeline, sentiment_alarms(timeline), of("fall", "rise"), follow_sentiment, surges=False),
+        *_shifts(
+            timeline,
+            volume_alarms(timeline, expected),
+            of("surge"),
+            partial(follow_surge, expected=expected),
+            surges=True,
+        ),
+        *(kept := [flood for flood in of("flood") if flood.end_s is not None]),
+        *(flood for flood in floods(timeline, expected) if not _overlaps(flood, kept)),
+    ]
+    return sorted(shifts, key=lambda shift: shift.start_s)
+
+
+def _shifts(
+    timeline: Timeline,
+    alarms: Alarms,
+    known: list[Shift],
+    follow: Callable[[Timeline, Shift, Alarms], Shift],
+    *,
+    surges: bool,
+) -> list[Shift]:
     shifts: list[Shift] = []
-    alarms = mood_alarms(history)
-    while len(alarms):
-        shift, ending = _follow_mood(history, alarms)
-        shifts.append(shift)
-        direction = np.sign(alarms["observed"] - alarms["baseline"])
-        alike = direction == direction[0]
-        explained = alike & ending.covers(alarms)
-        # Going back to how things were is not a shift the other way.
-        recovering = direction * (alarms["observed"] - shift.baseline) < alarms["margin"]
-        explained |= ~alike & recovering & (alarms["baseline_start_s"] < ending.closed_s)
-        if ending.lasting:
-            stale = alarms["baseline_start_s"] < shift.detected_s
-            explained |= alike & stale & ~_beyond_new_level(history.hours, shift, alarms)
-        alarms = alarms[~explained]
+    while known or len(alarms):
+        if known and (not len(alarms) or known[0].start_s < alarms["detected_s"][0]):
+            shift = known.pop(0)
+            if shift.end_s is None:
+                has_counts = timeline.origin_s <= shift.start_s and shift.detected_s <= timeline.until_s
+                followed = follow(timeline, shift, alarms) if has_counts else None
+                shift = followed if followed and followed.posts else unfollowed(shift, timeline.until_s)
+            shifts.append(shift)
+        else:
+            first = alarms[0]
+            kind = "surge" if surges else "rise" if first["observed"] > first["baseline"] else "fall"
+            shift = follow(timeline, opened(timeline, first, kind), alarms)
+            if not _overlaps(shift, known):
+                shifts.append(shift)
+            alarms = alarms[1:]
+        if len(alarms):
+            alarms = alarms[~_explained(timeline, shift, alarms)]
     return shifts
 
 
-def _beyond_new_level(hours: Counts, shift: Shift, alarms: Alarms) -> Flags:
-    """Whether each alarm holds when its baseline is only the hours since a lasting shift began."""
-    first, last = hours.index(np.array([shift.start_s])), hours.index(alarms["start_s"] - HOUR_S + 1)
-    scored = np.maximum(hours.scored[last] - hours.scored[first], 1)
-    level = (hours.net[last] - hours.net[first]) / scored
-    margin = alarms["margin"] * np.sqrt(1 + alarms["posts"] / scored)
+def _overlaps(shift: Shift, others: Sequence[Shift]) -> bool:
+    return any(
+        other.kind == shift.kind
+        and other.start_s < (shift.end_s or np.inf)
+        and shift.start_s < (other.end_s or np.inf)
+        for other in others
+    )
+
+
+def _explained(timeline: Timeline, shift: Shift, alarms: Alarms) -> Flags:
+    closed_s = shift.closed_s or timeline.until_s
+    during = (alarms["detected_s"] <= closed_s) | (alarms["start_s"] < (shift.end_s or 0))
+    if shift.kind == "surge":
+        return during
+    direction = np.sign(alarms["observed"] - alarms["baseline"])
+    alike = direction == np.sign(shift.first_size)
+    # Going back to how things were is not a shift the other way.
+    recovering = direction * (alarms["observed"] - shift.baseline) < alarms["margin"]
+    explained = np.where(alike, during, recovering & (alarms["baseline_start_s"] < closed_s))
+    if shift.lasting:
+        explained |= (
+            alike
+            & (alarms["baseline_start_s"] < shift.detected_s)
+            & ~_beyond_new_level(timeline, shift, alarms)
+        )
+    return explained
+
+
+def _beyond_new_level(timeline: Timeline, shift: Shift, alarms: Alarms) -> Flags:
+    """Whether each alarm holds when its baseline is only the periods since a lasting shift began."""
+    periods = timeline.periods
+    first, last = periods.index(shift.start_s), periods.index(alarms["start_s"] - timeline.period_s + 1)
+    scored = np.maximum(periods.scored[last] - periods.scored[first], 1)
+    level = (periods.net[last] - periods.net[first]) / scored
+    margin = alarms["margin"] * np.sqrt(1 + alarms["voices"] / scored)
     return np.sign(alarms["observed"] - alarms["baseline"]) * (alarms["observed"] - level) >= margin
-
-
-def _follow_mood(history: History, alarms: Alarms) -> tuple[Shift, Ending]:
-    alarm = alarms[0]
-    course = Course(history, alarm)
-    baseline = float(alarm["baseline"])
-    change = float(alarm["observed"]) - baseline
-    scored, net = course.total(course.counts.scored), course.total(course.counts.net)
-    excess = np.sign(change) * (net - baseline * scored)
-    # The first estimate of the change is the one that set off the alarm, so it errs on the large side.
-    halfway = min(abs(change) / 3, 0.15)
-    ending = course.ending(excess - halfway * scored, allowance=1.5 / halfway)
-    alike = alarms[(alarms["observed"] - alarms["baseline"]) * change > 0]
-    depth = np.sign(change) * (alike["observed"] - baseline)
-    so_far = np.maximum(excess / np.maximum(scored, 1), SMALLEST_CHANGE)
-    ending = course.unless_escalated(ending, so_far, alike, depth - alike["margin"] / 2)
-    observed = float(net[ending.last] / scored[ending.last])
-    shift = Shift(
-        kind="rise" if change > 0 else "fall",
-        start_s=course.start_s,
-        detected_s=course.detected_s,
-        end_s=ending.end_s,
-        peak_s=course.peak_s(excess, ending),
-        baseline=baseline,
-        observed=observed,
-        size=observed - baseline,
-        posts=int(course.total(course.counts.posts)[ending.last]),
-        excess_posts=0,
-        baseline_start_s=int(alarm["baseline_start_s"]),
-    )
-    return shift, ending
-
-
-def _surges(history: History) -> list[Shift]:
-    shifts: list[Shift] = []
-    rhythm = daily_rhythm(history.hours)
-    alarms = volume_alarms(history, rhythm)
-    while len(alarms):
-        shift, ending = _follow_surge(history, alarms, rhythm)
-        shifts.append(shift)
-        alarms = alarms[~ending.covers(alarms)]
-    return shifts
-
-
-def _follow_surge(history: History, alarms: Alarms, rhythm: Rhythm) -> tuple[Shift, Ending]:
-    alarm = alarms[0]
-    course = Course(history, alarm)
-    hour = history.hour_of(course.edges_s[:-1])
-    # Without earlier days to go by, the rate before the surge holds: later rates include the surge itself.
-    rate = np.where(rhythm.known[hour], rhythm.usual[hour], rhythm.usual[hour[0]])
-    usual = running_total(rate * course.counts.bucket_s / HOUR_S)
-    posts = course.total(course.counts.posts)
-    ending = course.ending(posts - _SURGE_OVER_RATIO * usual, allowance=3 * float(np.sqrt(rate[0])))
-    so_far = np.maximum(posts / np.maximum(usual, usual[1]), _SURGE_OVER_RATIO)
-    ending = course.unless_escalated(
-        ending, so_far, alarms, (alarms["observed"] - alarms["margin"] / 2) / alarms["baseline"]
-    )
-    span_hours = ending.last * course.counts.bucket_s / HOUR_S
-    counted, expected = float(posts[ending.last]), float(usual[ending.last])
-    shift = Shift(
-        kind="surge",
-        start_s=course.start_s,
-        detected_s=course.detected_s,
-        end_s=ending.end_s,
-        peak_s=course.peak_s(posts - usual, ending),
-        baseline=expected / span_hours,
-        observed=counted / span_hours,
-        size=counted / expected,
-        posts=int(counted),
-        excess_posts=round(counted - expected),
-        baseline_start_s=int(alarm["baseline_start_s"]),
-    )
-    return shift, ending

@@ -1,4 +1,4 @@
-"""What the detector reports, and what its parts hand to one another."""
+"""What the detector takes and gives, and the alarms that its parts hand to one another."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,31 +6,67 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ..pipeline.coverage import Coverage
+
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
+Kind = Literal["fall", "rise", "surge", "flood"]
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """One topic's buckets in order of time. Empty ones may be left out, and marked reposts are."""
+
+    start_s: Ints
+    counts: Ints
+    """A row a bucket: its negative, neutral, positive and unscored voices, and its copies."""
+
+
+@dataclass(frozen=True)
+class TopicCounts:
+    buckets: Buckets
+    minutes_since_s: int
+    """The buckets before this hour are hours, and the rest minutes."""
+    coverage: Coverage
+    until_s: int
+    """Nothing later is read."""
+
 
 @dataclass(frozen=True)
 class Shift:
-    """A change in one topic. `kind`, `start_s` and `detected_s` stay fixed while it is open."""
+    """A change in one topic. Its first six fields are fixed when it is found."""
 
-    kind: Literal["fall", "rise", "surge"]
+    kind: Kind
     start_s: int
     detected_s: int
-    end_s: int | None
-    """None while the shift is open."""
-    peak_s: int
-    """The start of the stretch that strayed furthest from the baseline, in posts."""
-    baseline: float
-    """Net sentiment, or for a surge posts an hour. So is `observed`."""
-    observed: float
-    size: float
-    """`observed - baseline`, or for a surge `observed / baseline`."""
-    posts: int
-    excess_posts: int
-    """Posts beyond the usual for that time of day. Zero for a fall or a rise."""
     baseline_start_s: int
+    every_s: int
+    """How exact its start is: a minute, an hour or a day."""
+    first_size: float
+    """`size` as it seemed when it was detected."""
+    baseline: float
+    """Net sentiment, or for a surge or a flood posts an hour. So is `observed`. Only a flood counts copies."""
+    observed: float = 0.0
+    size: float = 0.0
+    """`observed - baseline`, or for a surge or a flood `observed / baseline`."""
+    peak_s: int = 0
+    """The start of the stretch that strayed furthest from the baseline."""
+    end_s: int | None = None
+    closed_s: int | None = None
+    """When the end became known. Both are None while the shift is open."""
+    lasting: bool = False
+    """It closed by age and became the baseline."""
+    posts: int = 0
+    copies: int = 0
+    """Of `posts`."""
+    excess_posts: int = 0
+    """Beyond the usual for that time of day. Zero for a fall or a rise."""
+    strength: float = 0.0
+    """The log-likelihood ratio of its strongest few hours, by which shifts of any kind can be ranked."""
+    incomplete: bool = False
+    """Some of its time was not counted."""
 
 
 ALARM = np.dtype(
@@ -38,21 +74,23 @@ ALARM = np.dtype(
         ("start_s", np.int64),
         ("detected_s", np.int64),
         ("baseline_start_s", np.int64),
-        ("bucket_s", np.int64),
+        ("every_s", np.int64),
         ("baseline", np.float64),
         ("observed", np.float64),
         ("margin", np.float64),
-        ("posts", np.float64),
+        ("voices", np.float64),
         ("strength", np.float64),
     ]
 )
 """A window whose `observed` is `margin` or more from its `baseline`. One shift sets off many."""
 
 Alarms = NDArray[np.void]
+NO_ALARMS: Alarms = np.empty(0, ALARM)
 
 
-def alarms_where(passed: Flags, **columns: Floats | Ints) -> Alarms:
+def alarms_where(passed: Flags, every_s: int, **columns: Floats | Ints) -> Alarms:
     alarms = np.empty(np.count_nonzero(passed), ALARM)
+    alarms["every_s"] = every_s
     for name, column in columns.items():
         alarms[name] = column[passed]
     return alarms

@@ -34,8 +34,13 @@ class _Term:
     """Says little alone, but may lead to a phrase: "down", in "steps down"."""
 
 
-def telling_words(
-    during: Sequence[str], before: Sequence[str], *, ignore: Collection[str] = (), limit: int = 10
+def keywords(
+    during: Sequence[str],
+    before: Sequence[str],
+    *,
+    ignore: Collection[str] = (),
+    limit: int = 10,
+    at_least: int = 0,
 ) -> list[str]:
     """Lower-cased words and phrases, the most telling first. `ignore` holds the topic's own words."""
     words = _words(during, before)
