@@ -137,20 +137,27 @@ def copy_counts(marked: pl.DataFrame, width_s: int) -> pl.DataFrame:
     return marked.filter("copy").group_by("topic", start_s, "label").len("copies").cast(COPIES_SCHEMA)
 
 
-def distinct_texts(posts: pl.DataFrame) -> pl.DataFrame:
-    """The first post with each text, and as `copies` how many have it, the most copied first.
+def first_with_the_text(prints: pl.Series) -> NDArray[np.int64]:
+    """For each of some `fingerprints`, the row of the first post that it copies, or its own.
 
-    This is the rule's test of words alone, for posts of any span of time, or a sample. It reads `text`.
+    This is the rule's test of words alone, for posts of any span of time, or a sample of them.
     """
-    opening, closing = np.divmod(text_fingerprints(posts["text"]).to_numpy(), _HASH)
-    row = pl.int_range(pl.len())
-    ends = pl.DataFrame({"opening": opening, "closing": closing}).with_columns(first=row, row=row)
-    for words in ("opening", "closing", "opening"):
-        ends = ends.with_columns(
-            first=pl.when(pl.col(words) > 0).then(pl.col("first").min().over(words)).otherwise("row")
-        )
-    texts = ends.group_by("first").len("copies").sort("copies", "first", descending=[True, False])
-    return posts[texts["first"]].with_columns(texts["copies"].cast(pl.Int64))
+    opening, closing = np.divmod(prints.to_numpy(), _HASH)
+    firsts = np.arange(len(prints))
+    for words in (opening, closing, opening):  # A copy of a copy is one too.
+        _, text = np.unique(words, return_inverse=True)
+        least = np.full(len(prints), len(prints))
+        np.minimum.at(least, text, firsts)
+        firsts = np.where(words > 0, least[text], firsts)
+    return firsts
+
+
+def distinct_texts(posts: pl.DataFrame) -> pl.DataFrame:
+    """The first post with each text, and as `copies` how many have it, the most copied first."""
+    prints = posts["fingerprint"] if "fingerprint" in posts.columns else text_fingerprints(posts["text"])
+    firsts, counts = np.unique(first_with_the_text(prints), return_counts=True)
+    order = (-counts).argsort(kind="stable")
+    return posts[firsts[order]].with_columns(copies=counts[order])
 
 
 def _weights(spellings: pl.Series) -> NDArray[np.uint64]:

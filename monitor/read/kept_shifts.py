@@ -28,7 +28,7 @@ class ShiftKeeper(Protocol):
 
 
 class KeptShifts:
-    """A keeper that is down or read-only never stops shifts from being found. It catches up at a later `sync`."""
+    """A keeper that is down or read-only stops nothing, and catches up at a later `sync`."""
 
     def __init__(self, keepers: Sequence[ShiftKeeper]) -> None:
         self._keepers = keepers

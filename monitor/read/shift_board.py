@@ -92,7 +92,7 @@ class ShiftBoard:
         end_s: int | None = None,
         examples: int | None = None,
     ) -> list[ShiftStory]:
-        """The falls, rises and surges of the topic of this name, or of all, that touch a span. Newest first."""
+        """The falls, rises and surges that touch a span, of the named topic or of all. Newest first."""
         return self._stories(counted, ("fall", "rise", "surge"), topic, (start_s, end_s), examples)
 
     def floods(

@@ -51,7 +51,7 @@ class LiveCounted(Counted, Protocol):
 
 
 class LiveCounts:
-    """Some topics' whole minutes of the last day and the hours before them. Only what changed is read again."""
+    """Some topics' minutes of the last day and the hours before them. Only what changed is read again."""
 
     def __init__(self, keys: Sequence[str], length_s: int) -> None:
         self.keys, self._length_s = tuple(keys), length_s

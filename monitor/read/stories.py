@@ -98,7 +98,7 @@ def _explain(topic: Topic, found: Found, during: pl.DataFrame, before: pl.DataFr
         more = keywords(during["text"].to_list(), baseline, ignore=own, at_least=at_least)
         words = max(words, more, key=len)
 
-    texts = distinct_texts(during.select("hash", "text", "label"))
+    texts = distinct_texts(during.select("hash", "text", "label", "fingerprint"))
     has_word = (pl.col("text").str.to_lowercase().str.contains(word, literal=True) for word in words)
     shows = pl.sum_horizontal(pl.lit(0), *has_word).clip(upper_bound=2)
     best = texts.with_columns(leans=leaning, shows=shows).sort(
@@ -107,7 +107,7 @@ def _explain(topic: Topic, found: Found, during: pl.DataFrame, before: pl.DataFr
     return replace(
         _with_flood(found, during, texts),
         words=tuple(words),
-        examples=tuple(best["hash"].head(EXAMPLES_A_SHIFT)),
+        examples=tuple(best.unique("text", keep="first", maintain_order=True)["hash"].head(EXAMPLES_A_SHIFT)),
         sketch=tuple(during["hash"].head(_SKETCH_POSTS)),
     )
 

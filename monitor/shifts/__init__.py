@@ -1,4 +1,4 @@
-"""Finds falls and rises in net sentiment, surges in volume and floods of copies, and the words that explain them."""
+"""Finds falls and rises in sentiment, surges in volume and floods of copies, and their keywords."""
 
 from .detect import find_shifts, find_shifts_in_days, midnight_s
 from .events import Found, with_events

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..pipeline.buckets import DAY_S, HOUR_S, ceil_s
+from ..pipeline.buckets import DAY_S, HOUR_S
 from ..pipeline.coverage import Coverage
 from .records import Alarms, Buckets, Flags, Ints, Kind, Shift, TopicCounts
 from .seasonality import seasonality
@@ -56,10 +56,11 @@ def find_shifts_in_days(counts: TopicCounts, midnight_s: int) -> list[Shift]:
 
     days_s, firsts = np.unique(day_s(minutes.start_s), return_index=True)
     days = Buckets(days_s, np.add.reduceat(minutes.counts, firsts))
-    spans_s = day_s(np.array(coverage.spans, np.int64).reshape(-1, 2) - [0, HOUR_S + 1]) + [0, DAY_S]
-    whole_days = Coverage.of((start_s, max(end_s, start_s + DAY_S)) for start_s, end_s in spans_s.tolist())
-    until_s = max(whole_days.end_s or 0, ceil_s(int(days_s[-1]) + 1, DAY_S))
-    whole_days |= Coverage.of([(until_s - DAY_S, until_s)])
+    # An archive's last day is whole, though its coverage ends at that day's midnight, with its last post.
+    firsts_s, ends_s = np.array(coverage.spans, np.int64).reshape(-1, 2).T
+    spans_s = zip(day_s(firsts_s).tolist(), (day_s(ends_s - HOUR_S - 1) + DAY_S).tolist(), strict=True)
+    whole_days = Coverage.of([*spans_s, (int(days_s[-1]), int(days_s[-1]) + DAY_S)])
+    until_s = whole_days.end_s or 0
     midnights_s = dict(zip(days_s.tolist(), minutes.start_s[firsts].tolist(), strict=True))
 
     def local_s(time_s: int) -> int:

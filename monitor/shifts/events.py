@@ -45,7 +45,7 @@ def short_id(*parts: object) -> str:
 
 
 def with_events(shifts: Iterable[Found]) -> list[Found]:
-    """Each shift without an event joins that of an earlier one, or starts its own. That never changes later."""
+    """Each shift without an event joins an earlier one's, or starts its own. That never changes later."""
     done: list[Found] = []
     by_slot: dict[int, list[Found]] = defaultdict(list)
     for found in sorted(shifts, key=lambda each: (not each.event, each.shift.detected_s, each.id)):

@@ -47,7 +47,7 @@ class Shift:
     first_size: float
     """`size` as it seemed when it was detected."""
     baseline: float
-    """Net sentiment, or for a surge or a flood posts an hour. So is `observed`. Only a flood counts copies."""
+    """Like `observed`: net sentiment, or for a surge voices an hour, or for a flood posts an hour."""
     observed: float = 0.0
     size: float = 0.0
     """`observed - baseline`, or for a surge or a flood `observed / baseline`."""

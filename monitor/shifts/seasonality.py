@@ -24,7 +24,7 @@ _WEEKDAY_ROOM, _QUIETEST_WEEKDAY = 1.3, 0.55
 _QUIETEST_HOUR, _LEAST_HIGH = 0.05, 0.25
 # A dormant topic's usual rate: a post a week.
 _LEAST_USUAL = 1 / WEEK_HOURS
-# The hour of the day matters once about this many voices stand behind its estimate. Below, the mean is better.
+# The hour of the day matters once this many voices stand behind its estimate. Below, the mean is better.
 _VOICES_TO_SEE_A_SEASON = 10
 
 

@@ -227,7 +227,7 @@ def _mean(totals: Totals, starts: Ints, ends: Ints) -> Floats:
 
 
 def _sampling_variance(totals: Totals, starts: Ints, middles: Ints, ends: Ints) -> Floats:
-    """Of the difference in net sentiment between two neighbouring stretches, were their voices independent."""
+    """Of the difference in net sentiment between neighbouring stretches, were their voices independent."""
     polar_share = (totals.polar[ends] - totals.polar[starts]) / _scored(totals, starts, ends)
     of_a_voice = np.maximum(polar_share - _mean(totals, starts, ends) ** 2, _LEAST_VARIANCE)
     return of_a_voice * (1 / _scored(totals, starts, middles) + 1 / _scored(totals, middles, ends))

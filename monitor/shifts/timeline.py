@@ -80,7 +80,7 @@ class Timeline:
     def minute_windows(
         self, widths: tuple[int, ...], promising: Callable[[int, slice, slice], Flags]
     ) -> tuple[Ints, Ints]:
-        """The starts and ends in `fine` of the windows of so many minutes with posts that pass a quick screen.
+        """The starts and ends in `fine` of the windows, of so many minutes with posts, that pass a screen.
 
         Nearly every window fails, so the screen works on slices of the totals and the full test on the rest.
         """

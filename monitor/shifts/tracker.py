@@ -23,8 +23,8 @@ _ESCALATION_RATIO, _ESCALATION_AFTER_S = 3.0, HOUR_S
 # A surge is over below this many times the usual rate, or below a voice a period; this many standard errors
 # of a period's count must be lost to be sure.
 _SURGE_OVER_RATIO, _SURGE_OVER_Z = 1.5, 3.0
-# A fall or rise is over once it is within a third of its first size, which errs on the large side since it set
-# off the alarm, and within 0.15. The allowance is a log-likelihood ratio of about five.
+# A fall or rise is over once it is within a third of its first size, which errs on the large side since it
+# set off the alarm, and within 0.15. The allowance is a log-likelihood ratio of about five.
 _OVER_SHARE, _OVER_CHANGE, _ALLOWANCE = 1 / 3, 0.15, 1.5
 # Shifts are ranked by their strongest stretch of this length, so that a long mild drift stays below news.
 _RANKED_S = 6 * HOUR_S
@@ -135,7 +135,7 @@ class _Track:
         return at_edges - at_edges[0]
 
     def stretches(self, total: Floats, end: _End, length_s: int) -> Floats:
-        """What a total gains in the stretch of that length up to each edge of the shift, or in its last bucket."""
+        """What a total gains in the stretch up to each edge of the shift. A stretch is at least a bucket."""
         edges = np.arange(end.edge + 1)
         firsts = np.minimum(
             self.edges_s.searchsorted(self.edges_s[edges] - length_s), np.maximum(edges - 1, 0)
@@ -143,7 +143,7 @@ class _Track:
         return total[edges] - total[firsts]
 
     def end(self, lead: Floats, allowance: float) -> _End:
-        """A one-sided CUSUM (Page 1954). `lead` sums how far the topic is beyond a level most of the way back.
+        """A one-sided CUSUM (Page 1954). `lead` sums the topic's excess over a level most of the way back.
 
         The shift ended where that sum peaked, once it has sunk by `allowance` since.
         """

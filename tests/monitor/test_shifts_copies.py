@@ -86,10 +86,10 @@ def test_long_posts_that_share_only_a_footer_are_voices():
     assert not any(flags(*[f"{own_words(rng, 20)} {footer}" for _ in range(50)]))
 
 
-def test_an_author_has_three_voices_an_hour_and_a_placeholder_is_no_author():
+def test_an_author_has_two_voices_an_hour_and_a_placeholder_is_no_author():
     rng = random.Random(0)
     texts = [own_words(rng) for _ in range(6)]
-    assert flags(*texts, authors="spammer", seconds=[5, 4, 3, 2, 1, 3600]) == [True, True] + [False] * 4
+    assert flags(*texts, authors="spammer", seconds=[5, 4, 3, 2, 1, 3600]) == [True] * 3 + [False] * 3
     assert not any(flags(*texts, authors="[deleted]"))
 
 
