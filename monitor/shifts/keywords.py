@@ -166,7 +166,7 @@ class _Terms:
 
 
 def _words(posts: Sequence[str], baseline: Sequence[str]) -> tuple[pl.Series, Ints, Ints]:
-    """A sorted vocabulary, and each word's number in it and its post. A text copied n times is kept √n times."""
+    """A vocabulary, and each word's number in it and its post. A text copied n times is kept √n times."""
     split = split_words(
         pl.Series([*posts, *baseline], dtype=pl.String)
         .str.replace_all(LINK, " http://a ")

@@ -74,7 +74,6 @@ ALARM = np.dtype(
         ("start_s", np.int64),
         ("detected_s", np.int64),
         ("baseline_start_s", np.int64),
-        ("every_s", np.int64),
         ("baseline", np.float64),
         ("observed", np.float64),
         ("margin", np.float64),
@@ -88,9 +87,8 @@ Alarms = NDArray[np.void]
 NO_ALARMS: Alarms = np.empty(0, ALARM)
 
 
-def alarms_where(passed: Flags, every_s: int, **columns: Floats | Ints) -> Alarms:
+def alarms_where(passed: Flags, **columns: Floats | Ints) -> Alarms:
     alarms = np.empty(np.count_nonzero(passed), ALARM)
-    alarms["every_s"] = every_s
     for name, column in columns.items():
         alarms[name] = column[passed]
     return alarms

@@ -14,6 +14,9 @@ from .timeline import WEEK_HOURS, Timeline, Totals, running_total, trailing
 
 # A smaller change is not worth an alert, however certain.
 SMALLEST_CHANGE = 0.1
+# Nor is a ripple, such as one long thread: a change must be worth this many voices, or on a smaller topic
+# those that it usually has in this time.
+_RIPPLE_VOICES, _RIPPLE_S = 100, 20 * MINUTE_S
 # With fewer scored voices in a window or its baseline, the normal approximation fails.
 _FEWEST_VOICES = 20
 # A floor on one voice's variance, so that a topic of one class does not make any other look impossible.
@@ -25,9 +28,12 @@ _WINDOW_MINUTES = (1, 2, 3, 4, 5, 7, 9, 13, 20, 30, 45)
 # Windows of hours start on the hour and are tested this often, so that an alarm need not wait for the next.
 _TESTED_EVERY_S = 10 * MINUTE_S
 
-# Standard errors that a change must exceed, tuned with benchmarks/shifts.py to under one false alarm a week.
-# The longer a window, the fewer chances it gets in a week, so the bar sinks with the log of its length.
-_MINUTE_Z, _PERIOD_Z, _Z_A_LOG_WIDTH = 4.4, 3.6, 0.2
+# Standard errors that a change must exceed in a window of an hour. These were tuned with benchmarks/shifts.py
+# to under one false alarm a week. A longer window gets fewer chances, so its bar sinks with its log.
+_HOUR_Z, _Z_A_LOG_LENGTH = 3.5, 0.18
+# A window that is both this brief and this small only brings a large change a little sooner, and has the most
+# chances to be wrong. Its bar rises with the log of how far it falls short.
+_BRIEF_HOURS, _FEW_VOICES, _Z_A_LOG_SHORTFALL = 3, 700, 0.6
 # A missed fall costs more than a missed rise, so falls get more of the false alarms.
 _EXTRA_Z_FOR_A_RISE = 0.4
 # Overdispersion is shrunk towards the standard deviation measured on a real brand, as if that had been seen
@@ -93,17 +99,12 @@ def _period_alarms(
     level = _mean(periods, baselines, starts)[:, period]
     scored = fine.scored[ends] - fine.scored[window_starts]
     excess = fine.net[ends] - fine.net[window_starts] - level * scored
-    z = _PERIOD_Z - _Z_A_LOG_WIDTH * np.log(scale.widths * (timeline.period_s / HOUR_S))
-    row, column = np.nonzero(_stands_out(excess, scored, z[:, None]))
-    at = row, period[column]
-    return _test(
-        fine,
-        (in_fine[baselines[at]], window_starts[row, column], ends[column]),
-        due_s[ends[column] - 1],
-        timeline.period_s,
-        z[row],
-        overdispersion[at],
+    row, column = np.nonzero(
+        _stands_out(excess, scored, _z(scale.widths[:, None] * (timeline.period_s / HOUR_S)))
     )
+    at = row, period[column]
+    windows = in_fine[baselines[at]], window_starts[row, column], ends[column]
+    return _test(timeline, windows, due_s[ends[column] - 1], timeline.period_s, overdispersion[at])
 
 
 def _minute_alarms(timeline: Timeline, hourly_overdispersion: Floats) -> Alarms:
@@ -115,27 +116,21 @@ def _minute_alarms(timeline: Timeline, hourly_overdispersion: Floats) -> Alarms:
     baselines = np.append(fine.index(from_s), 0)
     level = _mean(fine, baselines, np.arange(len(baselines)))
 
-    def promising(width: int, starts: slice, ends: slice) -> Flags:
+    def promising(_width: int, starts: slice, ends: slice) -> Flags:
         scored = fine.scored[ends] - fine.scored[starts]
-        return _stands_out(
-            fine.net[ends] - fine.net[starts] - level[starts] * scored,
-            scored,
-            _MINUTE_Z - _Z_A_LOG_WIDTH * np.log(width),
-        )
+        excess = fine.net[ends] - fine.net[starts] - level[starts] * scored
+        return _stands_out(excess, scored, _HOUR_Z)
 
     starts, ends = timeline.minute_windows(_WINDOW_MINUTES, promising)
     span_hours = (fine.end_s[ends - 1] - fine.start_s[baselines[starts]]) / HOUR_S
     overdispersion = hourly_overdispersion[timeline.period_of(fine.start_s[starts])] * np.minimum(
         span_hours / _DRIFT_HOURS, 1
     )
-    return _test(
-        fine,
-        (baselines[starts], starts, ends),
-        fine.end_s[ends - 1],
-        MINUTE_S,
-        _MINUTE_Z - _Z_A_LOG_WIDTH * np.log(ends - starts),
-        overdispersion,
-    )
+    return _test(timeline, (baselines[starts], starts, ends), fine.end_s[ends - 1], MINUTE_S, overdispersion)
+
+
+def _z(hours: Floats) -> Floats:
+    return _HOUR_Z - _Z_A_LOG_LENGTH * np.log(hours)
 
 
 def _stands_out(excess: Floats, scored: Floats, z: Floats | float) -> Flags:
@@ -145,58 +140,72 @@ def _stands_out(excess: Floats, scored: Floats, z: Floats | float) -> Flags:
 
 
 def _test(
-    totals: Totals,
+    timeline: Timeline,
     windows: tuple[Ints, Ints, Ints],
     detected_s: Ints,
     every_s: int,
-    z: Floats | float,
     overdispersion: Floats,
 ) -> Alarms:
-    """`windows` are where in `totals` each baseline starts, its window starts, and its window ends."""
-    baselines, starts, ends = windows
+    """`windows` are where in the fine totals each baseline starts, its window starts, and its window ends."""
+    fine, (baselines, starts, ends) = timeline.fine, windows
     if not len(starts):
         return NO_ALARMS
-    baseline, observed = _mean(totals, baselines, starts), _mean(totals, starts, ends)
-    sampling = _sampling_variance(totals, baselines, starts, ends)
-    z = z + _EXTRA_Z_FOR_A_RISE * (observed > baseline)
+    baseline, observed = _mean(fine, baselines, starts), _mean(fine, starts, ends)
+    start_s, voices = fine.start_s[starts] // every_s * every_s, _scored(fine, starts, ends)
+    hours = (detected_s - start_s) / HOUR_S
+    shortfall = np.minimum(_BRIEF_HOURS / hours, _FEW_VOICES / voices).clip(min=1)
+    z = _z(hours) + _Z_A_LOG_SHORTFALL * np.log(shortfall) + _EXTRA_Z_FOR_A_RISE * (observed > baseline)
+    sampling = _sampling_variance(fine, baselines, starts, ends)
     margin = np.maximum(z * np.sqrt(sampling + overdispersion), SMALLEST_CHANGE)
-    change = np.sign(observed - baseline) * _change_of_opinion(totals, baselines, starts, ends)
+    before = _scored(fine, baselines, starts)
+    usual_voices = before * _RIPPLE_S / np.maximum(start_s - fine.start_s[baselines], 1)
+    margin = np.maximum(margin, np.minimum(usual_voices, _RIPPLE_VOICES) / voices)
+    passed = (np.abs(observed - baseline) >= margin) & (before >= _FEWEST_VOICES)
+    if passed.any():
+        passed &= (
+            np.sign(observed - baseline) * _change_of_opinion(timeline, baselines, starts, ends) >= margin
+        )
     return alarms_where(
-        (np.minimum(change, np.abs(observed - baseline)) >= margin)
-        & (_scored(totals, baselines, starts) >= _FEWEST_VOICES),
-        every_s,
-        start_s=totals.start_s[starts] // every_s * every_s,
+        passed,
+        start_s=start_s,
         detected_s=detected_s,
-        baseline_start_s=totals.start_s[baselines],
+        baseline_start_s=fine.start_s[baselines],
         baseline=baseline,
         observed=observed,
         margin=margin,
-        voices=_scored(totals, starts, ends),
+        voices=voices,
         strength=np.abs(observed - baseline) / np.sqrt(sampling),
     )
 
 
-def _change_of_opinion(totals: Totals, baselines: Ints, starts: Ints, ends: Ints) -> Floats:
+def _change_of_opinion(timeline: Timeline, baselines: Ints, starts: Ints, ends: Ints) -> Floats:
     """The change in net sentiment, less what neutral news caused by arriving or leaving.
 
     Net sentiment is the share of voices that hold an opinion times the balance of those opinions, so its
     change splits into a part for each (Kitagawa's decomposition). The share's part counts only if opinions
-    were added: their share and their number an hour both grew.
+    were added: if they come faster than before, and their share is above both the baseline's and the usual.
     """
+    fine, periods = timeline.fine, timeline.periods
 
     def opinions(first: Ints, last: Ints) -> tuple[Floats, Floats, Floats]:
-        polar = totals.polar[last] - totals.polar[first]
-        span_s = np.maximum(totals.end_s[last - 1] - totals.start_s[first], 1)
-        balance = (totals.net[last] - totals.net[first]) / np.maximum(polar, 1)
-        return polar / _scored(totals, first, last), balance, polar / span_s
+        polar = fine.polar[last] - fine.polar[first]
+        balance = (fine.net[last] - fine.net[first]) / np.maximum(polar, 1)
+        return (
+            polar / _scored(fine, first, last),
+            balance,
+            polar / np.maximum(fine.end_s[last - 1] - fine.start_s[first], 1),
+        )
 
-    (old_share, old_balance, old_rate), (share, balance, rate) = (
-        opinions(baselines, starts),
-        opinions(starts, ends),
-    )
-    were_added = (share > old_share) & (rate > old_rate)
-    by_balance = (share + old_share) / 2 * (balance - old_balance)
-    return np.where(were_added, share * balance - old_share * old_balance, by_balance)
+    old_share, old_balance, old_rate = opinions(baselines, starts)
+    share, balance, rate = opinions(starts, ends)
+    # Every period weighs the same in the usual share, so that a wave of news hardly moves it.
+    scored = np.diff(periods.scored)
+    totals = running_total(np.array([np.diff(periods.polar) / np.maximum(scored, 1), scored > 0]))
+    shares, seen = trailing(totals, _SCALES[timeline.period_s].memory)[
+        :, timeline.period_of(fine.start_s[starts])
+    ]
+    added = np.maximum(share - np.maximum(old_share, shares / np.maximum(seen, 1)), 0) * (rate > old_rate)
+    return (share + old_share) / 2 * (balance - old_balance) + (balance + old_balance) / 2 * added
 
 
 def _overdispersion(periods: Totals, baselines: Ints, starts: Ints, scale: _Scale) -> Floats:

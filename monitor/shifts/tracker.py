@@ -20,15 +20,18 @@ _EXACT_START_S = 2 * HOUR_S
 _CALM_S = 30 * MINUTE_S
 # A shift gives way to one this many times its size that starts this long after it was detected.
 _ESCALATION_RATIO, _ESCALATION_AFTER_S = 3.0, HOUR_S
-# A surge is over below this many times the usual rate, or below a voice a period; this many standard errors
-# of a period's count must be lost to be sure.
-_SURGE_OVER_RATIO, _SURGE_OVER_Z = 1.5, 3.0
+# A surge is over below this many times the usual rate, or on a small topic below a few voices a period. To be
+# sure of that takes this many standard errors of a period's count.
+_SURGE_OVER_RATIO, _SURGE_OVER_VOICES, _SURGE_OVER_Z = 1.5, 4.0, 3.0
 # A fall or rise is over once it is within a third of its first size, which errs on the large side since it
 # set off the alarm, and within 0.15. The allowance is a log-likelihood ratio of about five.
 _OVER_SHARE, _OVER_CHANGE, _ALLOWANCE = 1 / 3, 0.15, 1.5
 # Shifts are ranked by their strongest stretch of this length, so that a long mild drift stays below news.
 _RANKED_S = 6 * HOUR_S
 _VARIANCE_OF_A_VOICE = 0.5
+# A few labels cannot date a fall well. If volume leapt by this factor too, that is worth this much
+# log-likelihood in the choice of its start.
+_LEAP_RATIO, _LEAP_WORTH = 4, 3
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def follow_sentiment(timeline: Timeline, shift: Shift, alarms: Alarms) -> Shift:
         track.measured(end, excess),
         observed=float(observed),
         size=float(observed - shift.baseline),
-        strength=float(np.max(stretch.clip(0) ** 2 / np.maximum(voices, 1))) / (2 * _VARIANCE_OF_A_VOICE),
+        strength=float(_mean_deviance(stretch, voices).max()),
     )
 
 
@@ -85,7 +88,9 @@ def follow_surge(timeline: Timeline, shift: Shift, alarms: Alarms, expected: Sea
     rate = np.where(expected.known[period], expected.usual[period], expected.usual[period[0]])
     periods = np.diff(track.counted_s) / timeline.period_s
     usual, voices = running_total(rate * periods), track.total(timeline.fine.voices)
-    over = np.maximum(_SURGE_OVER_RATIO * rate, 1)
+    over = np.maximum(
+        _SURGE_OVER_RATIO * rate, min(shift.first_size * rate[0] * _OVER_SHARE, _SURGE_OVER_VOICES)
+    )
     end = track.end(voices - running_total(over * periods), _SURGE_OVER_Z * float(np.sqrt(over[0])))
     so_far = np.maximum(voices / np.maximum(usual, 1e-9), _SURGE_OVER_RATIO)
     end = track.unless_escalated(
@@ -203,20 +208,29 @@ def _limit_s(shift: Shift, period_s: int) -> int:
 def _likeliest_start(timeline: Timeline, alarm: np.void, kind: Kind) -> tuple[int, int]:
     """The maximum-likelihood change point within an alarm's window, and how exact it is."""
     start_s, detected_s, period_s = int(alarm["start_s"]), int(alarm["detected_s"]), timeline.period_s
-    if alarm["every_s"] == MINUTE_S:
-        return start_s, MINUTE_S
     fine = timeline.fine
     exact_s = max(-(-(detected_s - _EXACT_START_S) // period_s) * period_s, timeline.minutes_since_s)
     last = int(fine.index(detected_s))
     starts_s = fine.start_s[fine.index(start_s) : last]
     starts_s = np.where(starts_s >= exact_s, starts_s, starts_s // period_s * period_s)
     firsts = fine.index(starts_s)
+    voices, spans_s = fine.voices[last] - fine.voices[firsts], detected_s - starts_s
     if kind == "surge":
-        usual = alarm["baseline"] * (detected_s - starts_s) / period_s
-        likelihood = poisson_deviance(fine.voices[last] - fine.voices[firsts], usual)
+        likelihood = poisson_deviance(voices, alarm["baseline"] * spans_s / period_s)
     else:
         scored = fine.scored[last] - fine.scored[firsts]
-        excess = fine.net[last] - fine.net[firsts] - alarm["baseline"] * scored
-        likelihood = np.sign(alarm["observed"] - alarm["baseline"]) * excess / np.sqrt(np.maximum(scored, 1))
+        excess = np.sign(alarm["observed"] - alarm["baseline"]) * (
+            fine.net[last] - fine.net[firsts] - alarm["baseline"] * scored
+        )
+        earlier = fine.voices[firsts[0]] - fine.voices[fine.index(alarm["baseline_start_s"])]
+        leap = poisson_deviance(
+            voices, _LEAP_RATIO * earlier / (start_s - alarm["baseline_start_s"]) * spans_s
+        )
+        likelihood = _mean_deviance(excess, scored) + _LEAP_WORTH * leap / max(leap.max(), _LEAP_WORTH)
     start_s = int(starts_s[likelihood.argmax()])
     return start_s, MINUTE_S if start_s >= exact_s else period_s
+
+
+def _mean_deviance(excess: Floats, scored: Floats) -> Floats:
+    """The log-likelihood ratio of some voices' own net sentiment against the baseline."""
+    return excess.clip(min=0) ** 2 / (2 * _VARIANCE_OF_A_VOICE * np.maximum(scored, 1))

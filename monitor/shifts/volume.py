@@ -36,8 +36,8 @@ def volume_alarms(timeline: Timeline, expected: Seasonality) -> Alarms:
         periods.voices - periods.voices[starts] > widths * expected.high[starts] + _FEWEST_EXCESS_VOICES
     )
     return in_order(
-        _test(timeline, expected, fine, *timeline.minute_windows(_WINDOW_MINUTES, promising), MINUTE_S),
-        _test(timeline, expected, periods, starts[row, ends], ends, timeline.period_s),
+        _test(timeline, expected, fine, *timeline.minute_windows(_WINDOW_MINUTES, promising)),
+        _test(timeline, expected, periods, starts[row, ends], ends),
     )
 
 
@@ -83,9 +83,7 @@ def floods(timeline: Timeline, expected: Seasonality) -> list[Shift]:
     return found
 
 
-def _test(
-    timeline: Timeline, expected: Seasonality, totals: Totals, starts: Ints, ends: Ints, every_s: int
-) -> Alarms:
+def _test(timeline: Timeline, expected: Seasonality, totals: Totals, starts: Ints, ends: Ints) -> Alarms:
     start_s, detected_s = totals.start_s[starts], totals.end_s[ends - 1]
     first, last = timeline.period_of(start_s), timeline.period_of(detected_s - 1)
     span = (detected_s - start_s) / timeline.period_s
@@ -100,7 +98,6 @@ def _test(
     margin = np.maximum((_SMALLEST_RATIO[timeline.period_s] - 1) * high * span, chance)
     return alarms_where(
         voices >= high * span + margin,
-        every_s,
         start_s=start_s,
         detected_s=detected_s,
         baseline_start_s=np.maximum(

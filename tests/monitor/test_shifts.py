@@ -193,7 +193,7 @@ def test_neutral_news_that_dilutes_opinion_is_a_surge_and_no_more(mood):
 
 def test_complaints_on_a_topic_that_has_no_praise_are_a_fall():
     counts = stream(500, WEEK + DAY, (0, 2 * WEEK, -0.6, 1))
-    counts[:, NEUTRAL] *= 8
+    counts[:, NEUTRAL] += stream(9000, WEEK + DAY, seed=1)[:, NEUTRAL]
     counts[WEEK : WEEK + HOUR, NEGATIVE] += 15
     assert kinds(replay(counts)) == ["fall"]
 

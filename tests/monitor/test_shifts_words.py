@@ -95,6 +95,6 @@ def test_a_surge_on_a_quiet_topic_has_words_that_are_not_stop_words(quiet_posts)
 
 
 def test_when_words_must_be_given_the_most_over_represented_are():
-    during, before = posts(100, "refund", *[""] * 4), posts(1000, "refund", *[""] * 8)
+    during, before = posts(300, "refund", *[""] * 4), posts(1000, "refund", *[""] * 6)
     assert keywords(during, before) == []
     assert "refund" in keywords(during, before, at_least=3)
