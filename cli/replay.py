@@ -1,13 +1,17 @@
-"""`replay`: an archive to time series and a report."""
+"""Archives: `replay` makes time series and a report of one, and `explore` opens it on the page."""
 
+import sys
+from dataclasses import replace
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
 
 from .options import Device, device_option, model_option, option, topic_options
-from .process import start_log
+from .page import PageOptions, page_options
+from .process import start_log, stop_on_signal
 from .reading import read_files, reading_options
 from .servers import kafka_options
 
@@ -17,16 +21,20 @@ if TYPE_CHECKING:
     from ..monitor.read.shapes import Summary
     from .progress import Reading
 
+every_option = option(
+    "--every",
+    metavar="WIDTH",
+    help="The buckets' width, such as 15m, 1h or 1d. Default: to suit the archive.",
+)
+title_option = option("--title", metavar="TEXT", help="A heading for the page.")
+
 
 @click.command()
 @click.argument("files", nargs=-1)
 @option("--out", type=click.Path(path_type=Path), required=True, metavar="DIR", help="Where the results go.")
 @topic_options
-@option(
-    "--every",
-    metavar="WIDTH",
-    help="The buckets' width, such as 15m, 1h or 1d. Default: to suit the archive.",
-)
+@every_option
+@title_option
 @option("--posts", is_flag=True, help="Also write every scored post.")
 @option("--openmetrics", is_flag=True, help="Also write metrics.om, to load into Prometheus.")
 @reading_options
@@ -39,6 +47,7 @@ def replay(
     topics: tuple[str, ...],
     topics_file: Path | None,
     every: str | None,
+    title: str | None,
     posts: bool,
     openmetrics: bool,
     reading: "ReadOptions",
@@ -50,30 +59,90 @@ def replay(
 
     With --kafka and no FILES, replay what a Kafka topic still holds.
     """
-    if files and click.get_current_context().get_parameter_source("kafka") == ParameterSource.COMMANDLINE:
-        raise click.ClickException("give files or --kafka, not both")
     if any(out.resolve().is_relative_to(Path(file).resolve()) for file in files):
         raise click.ClickException(f"{out} is among the input: choose another --out")
     start_log()
     from ..model import Classifier
-    from ..monitor.services.replay import run
-    from ..monitor.services.replay.timeline import parse_width_s
+    from ..monitor.read.archive import describe
+    from ..monitor.read.grid import parse_width_s
+    from ..monitor.services.replay.run import Replay
     from ..monitor.topics.config import load_topics
 
-    width_s = parse_width_s(every) if every else None
-    options = run.ReplayOptions(
-        out, load_topics(topics, topics_file), reading.timezone, width_s, posts, openmetrics
-    )
-    source = read_files(files, reading, progress=True) if files else _read_topic(kafka, reading)
-    summary = run.replay(source, options, Classifier(model, device=device))
-    _print_summary(summary, out)
-    if summary.unread:
-        raise click.ClickException(summary.unread)
+    every_s, counted = parse_width_s(every) if every else None, load_topics(topics, topics_file)
+    about = describe(files, title, reading.timezone)
+    source = _read(files, kafka, reading)
+    result = Replay(source, counted, Classifier(model, device=device), about, every_s=every_s, scratch=out)
+    result.write(out, posts=posts, openmetrics=openmetrics)
+    _print_summary(result.summary, out)
+    if result.summary.unread:
+        raise click.ClickException(result.summary.unread)
 
 
-def _read_topic(kafka: "KafkaSettings | None", reading: "ReadOptions") -> "Reading":
+@click.command()
+@click.argument("files", nargs=-1)
+@topic_options
+@every_option
+@title_option
+@option(
+    "--data-dir",
+    type=click.Path(path_type=Path),
+    help="Where the topics and labels that you make are kept. Default: a folder for these files.",
+)
+@reading_options
+@kafka_options(default=None)
+@model_option
+@device_option
+@page_options(trusts_loopback=True)
+@option("--open/--no-open", "open_page", default=True, help="Open the page in a browser.")
+def explore(
+    files: tuple[str, ...],
+    topics: tuple[str, ...],
+    topics_file: Path | None,
+    every: str | None,
+    title: str | None,
+    data_dir: Path | None,
+    reading: "ReadOptions",
+    kafka: "KafkaSettings | None",
+    model: str | None,
+    device: Device,
+    page: PageOptions,
+    open_page: bool,
+) -> None:
+    """Open an archive of any age on the page: search it, make topics, and correct labels."""
+    log = start_log()
+    import webbrowser
+
+    from ..model import Classifier
+    from ..monitor.read.archive import describe
+    from ..monitor.read.grid import parse_width_s
+    from ..monitor.services.explore import default_folder, open_archive
+    from ..monitor.topics.config import load_topics
+    from ..monitor.web.server import listen, serving
+
+    every_s, counted = parse_width_s(every) if every else None, load_topics(topics, topics_file)
+    about = replace(describe(files, title, reading.timezone), min_every_s=every_s or 0)
+    source, folder = _read(files, kafka, reading), data_dir or default_folder(files)
+    with listen(page.host, page.port) as listener:
+        reader = open_archive(source, counted, Classifier(model, device=device), about, folder)
+        stop, (books, _) = stop_on_signal(), reader.snapshot().totals()
+        if unread := reader.snapshot().unread:
+            log.error("%s", unread)
+        log.info("counted %s posts; your topics and labels are kept in %s", f"{books['counted']:,}", folder)
+        with serving(reader, listener, page.access, command="explore") as address:
+            log.info("serving %s until Ctrl-C", address)
+            if open_page and sys.stderr.isatty():
+                Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            while not stop.wait(1):  # Once polars is loaded, Ctrl-C no longer wakes an untimed wait.
+                pass
+
+
+def _read(files: tuple[str, ...], kafka: "KafkaSettings | None", reading: "ReadOptions") -> "Reading":
+    if files and click.get_current_context().get_parameter_source("kafka") == ParameterSource.COMMANDLINE:
+        raise click.ClickException("give files or --kafka, not both")
+    if files:
+        return read_files(files, reading, progress=True)
     if kafka is None:
-        raise click.ClickException("give files to replay, or --kafka HOST:PORT")
+        raise click.ClickException("give files to read, or --kafka HOST:PORT")
     from ..ingest.items import without_reposts
     from ..ingest.kafka.retained import RetainedTopic
     from ..ingest.sources import Altered
@@ -93,6 +162,8 @@ def _print_summary(summary: "Summary", out: Path) -> None:
             f"{summary.undated:,} have no date and {summary.future:,} a future one, so they are not charted; "
             "--time-field names the dates' column"
         )
+    if strays := summary.status.unplaced - summary.undated - summary.future:
+        click.echo(f"{strays:,} have an implausible date, so they are in the tables but not charted")
     width = max(map(len, summary.topics))
     for name, counts in summary.topics.items():
         shifts = sum(shift.topic == name for shift in summary.shifts)

@@ -1,67 +1,84 @@
-"""Answers the API's questions from the store."""
+"""The one read path: it answers for the page, the API, the notifier and a replay's report."""
 
 import logging
 import time
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from ...errors import MoodwireError
+from ...ingest.clock import now_ms
 from ...ingest.outage import Outage
 from ...model import Classifier
 from ..counts.layout import StoredTopic
-from ..counts.reader import BucketCache, StoreReader
-from ..pipeline.buckets import DAY_S, HOUR_S, RETENTION_S, SERIES_WIDTHS_S, WINDOWS, starts_s
-from ..pipeline.tally import regroup
-from . import series, shapes
-from .examples import sampled_posts
+from ..pipeline import tally
+from ..pipeline.buckets import DAY_S
+from ..pipeline.schemas import CLASSES
+from ..topics.config import MAX_TOPICS, Topic, checked_topic
+from ..topics.parser import QueryError
+from . import breakdown, checks, comparison, series, shapes
+from .grid import Grid, fitting_width_s, in_buckets
+from .kept_shifts import ShiftKeeper
+from .posts import marked, page_of, parse_cursor, post_shapes, post_table
+from .questions import BadQuestion, Found, NeedsHistory, Question
+from .sentiment import MOOD, as_cells, counted_once, mood_of, moods
+from .shapes import Span
 from .shift_board import ShiftBoard
-from .snapshot import Snapshot
-from .stories import highlighted, shown
+from .snapshot import Backend, Snapshot
+
+if TYPE_CHECKING:
+    from ..history.store import History
 
 USUAL_POINTS = 200
-MAX_POINTS = 2500
 SHIFTS_EVERY_S = 2.0
-
-_MOOD = [field.name for field in fields(shapes.Mood)]
+# A question with more posts than this is answered from a uniform sample of them.
+MAX_POSTS = 100_000
+_ANSWERS_HELD = 3
+_TREND_POINTS, _ARCHIVE_TREND_POINTS, _PREVIEW_POINTS = 25, 90, 60
+# These keep the table of 1,000 topics under 200 KB.
+_TABLE_SHIFTS, _TABLE_SHIFTS_WITH_EXAMPLES, _TABLE_QUERY_CHARACTERS = 30, 10, 60_000
+_TABLE_FLOODS = 3
+_TABLE_COLUMNS = ("posts", *CLASSES, "net", "net_low", "net_high", "partial")
 
 log = logging.getLogger(__name__)
 
 
-class UnknownTopic(Exception):
-    pass
-
-
-class BadRange(Exception):
+class UnknownPost(Exception):
     pass
 
 
 class Reader:
-    """Any method may raise StoreUnavailable. Threads may share it."""
+    """Any method may raise StoreUnavailable. Threads may share it. `cancel` ends a slow question."""
 
-    def __init__(
-        self, reader: StoreReader, classifier: Classifier, clock: Callable[[], float] = time.time
-    ) -> None:
-        self.reader, self._classifier, self._clock = reader, classifier, clock
-        self.shifts = ShiftBoard(reader)
-        self._buckets = BucketCache(reader, ())
+    def __init__(self, backend: Backend, classifier: Classifier, keepers: Sequence[ShiftKeeper] = ()) -> None:
+        self._backend, self._posts, self._classifier = backend, backend.posts, classifier
+        self.is_archive = backend.is_archive
+        self.board = ShiftBoard(backend.posts, keepers)
+        self._answers: dict[tuple[Hashable, Question, int], Found] = {}
+
+    def about(self) -> shapes.About:
+        return self._backend.about()
 
     def snapshot(self) -> Snapshot:
-        state, buckets = self.reader.state(), self._buckets
-        if state.keys != buckets.keys:
-            self._buckets = buckets = BucketCache(self.reader, state.keys)
-        return Snapshot(state, buckets, self._clock())
+        return self._backend.snapshot()
+
+    def status(self, snapshot: Snapshot) -> shapes.Status:
+        is_checked = {topic.key for topic in snapshot.topics} <= set(self.board.checked_keys)
+        return replace(snapshot.status(), shifts_checked=is_checked and snapshot.until_s is not None)
 
     def follow_shifts(self, stop: Event) -> None:
         """Keeps the shifts fresh until `stop` is set, in at most a fifth of a core."""
-        outage = Outage("Redis")
+        outage, seen = Outage("Redis"), None
         while not stop.is_set():
             began_s = time.thread_time()
             try:
-                self.shifts.refresh(self.snapshot())
+                if (snapshot := self.snapshot()) is not seen:  # An archive's changes only with an edit.
+                    snapshot.find_shifts(self.board)
+                seen = snapshot
                 outage.end()
             except MoodwireError as error:
                 outage.begin(error)
@@ -69,45 +86,97 @@ class Reader:
                 log.exception("looking for shifts failed")
             stop.wait(max(SHIFTS_EVERY_S, 4 * (time.thread_time() - began_s)))
 
+    # How many: from the counts.
+
     def summary(self) -> shapes.Summary:
         snapshot = self.snapshot()
-        books, totals = self.reader.totals(snapshot.state.keys)
-        return series.summary(
-            books, totals, snapshot.state.topics, self.shifts.stories(snapshot), snapshot.status()
+        books, totals = snapshot.totals()
+        rows = moods(totals, series.topic_rows(totals)).select("topic", "posts", *CLASSES)
+        counts = {key: shapes.Counts(*values) for key, *values in rows.iter_rows()}
+        drops = {name.removeprefix("dropped:"): n for name, n in books.items() if name.startswith("dropped:")}
+        return shapes.Summary(
+            read=books["read"],
+            counted=books["counted"],
+            dropped=dict(sorted(drops.items())),
+            undated=books["undated"],
+            future=books["future"],
+            topics={topic.name: counts[topic.key] for topic in snapshot.topics},
+            queries={topic.name: topic.query for topic in snapshot.topics},
+            model=snapshot.model,
+            shifts=self.board.stories(snapshot, start_s=_recently_s(snapshot)),
+            floods=self.board.floods(snapshot, start_s=_recently_s(snapshot)),
+            status=self.status(snapshot),
+            unread=snapshot.unread,
         )
 
     def windows(self) -> shapes.Windows:
         snapshot = self.snapshot()
-        by_topic, by_language = snapshot.windows()
-        topics: dict[str, dict[str, Any]] = {t.name: dict.fromkeys(WINDOWS) for t in snapshot.state.topics}
-        for name, window, *mood in by_topic.select("topic", "window", *_MOOD).iter_rows():
-            topics[name][window] = shapes.Window(*mood, languages={})
-        for name, window, lang, *mood in by_language.select("topic", "window", "lang", *_MOOD).iter_rows():
-            topics[name][window].languages[lang] = shapes.Mood(*mood)
-        return shapes.Windows(snapshot.status(), topics)
+        found: dict[str, dict[str, Any]] = {t.key: dict.fromkeys(snapshot.windows) for t in snapshot.topics}
+        for name in snapshot.windows:
+            window = snapshot.window(name, snapshot.topics, copies=True)
+            whole = series.window_moods(snapshot, snapshot.topics, window)
+            for key, *mood in whole.select("topic", *MOOD, "partial").iter_rows():
+                found[key][name] = shapes.Window(*mood, languages={})
+            for key, lang, *mood in series.language_moods(window.cells, window.cells, whole).iter_rows():
+                found[key][name].languages[lang] = shapes.Mood(*mood)
+        return shapes.Windows(self.status(snapshot), {t.name: found[t.key] for t in snapshot.topics})
 
     def overview(self) -> shapes.Overview:
         snapshot = self.snapshot()
-        rows = snapshot.windows()[0].select("topic", "window", *_MOOD).iter_rows()
-        windows = {(name, window): shapes.Mood(*mood) for name, window, *mood in rows}
-        width_s, every_s, starts = _grid(snapshot, snapshot.now_s - DAY_S, snapshot.now_s, None, points=25)
-        cells = snapshot.buckets.cells(_buckets(starts, width_s))
-        trends = series.points(
-            _widened(cells, every_s), series.topic_rows(cells), pl.Series(starts, dtype=pl.Int64)
+        topics = _glances(snapshot, snapshot.topics, trends=True)
+        stories = self.board.stories(snapshot, start_s=_recently_s(snapshot))
+        return shapes.Overview(self.status(snapshot), snapshot.is_synthetic, topics, stories)
+
+    def topics(self, names: Sequence[str] = (), *, trends: bool = True) -> list[shapes.TopicGlance]:
+        """Those of these topics that there are, or else all."""
+        snapshot = self.snapshot()
+        return _glances(snapshot, [t for t in snapshot.topics if not names or t.name in names], trends=trends)
+
+    def table(self, window: str) -> shapes.TopicTable:
+        snapshot = self.snapshot()
+        topics, window = snapshot.topics, snapshot.windows[0] if snapshot.is_archive else window
+        figures = series.window_moods(snapshot, topics, snapshot.window(window, topics, copies=False))
+        keys = pl.DataFrame({"topic": [topic.key for topic in topics]}, {"topic": figures.schema["topic"]})
+        columns = keys.join(figures, "topic", "left", maintain_order="left").select(_TABLE_COLUMNS)
+        longest = _TABLE_QUERY_CHARACTERS // max(len(topics), 1)
+        queries = [t.query if len(t.query) <= longest else t.query[:longest] + "…" for t in topics]
+        stories = self.board.stories(
+            snapshot, start_s=_recently_s(snapshot), examples=_TABLE_SHIFTS_WITH_EXAMPLES
         )
-        topics = [
-            shapes.TopicGlance(
-                name=topic.name,
-                query=topic.query,
-                counted_since=shapes.moment(snapshot.counted_since_s(topic)),
-                windows={window: windows.get((topic.name, window)) for window in WINDOWS},
-                trend=trends[topic.key],
-            )
-            for topic in snapshot.state.topics
-        ]
-        return shapes.Overview(
-            snapshot.status(), snapshot.state.has_demo_posts, topics, self.shifts.stories(snapshot)
+        ranked = sorted(stories, key=lambda story: (story.end is not None, -story.rank))
+        floods = sorted(
+            self.board.floods(snapshot, start_s=_recently_s(snapshot), examples=0),
+            key=lambda story: -story.posts,
         )
+        return shapes.TopicTable(
+            status=self.status(snapshot),
+            synthetic=snapshot.is_synthetic,
+            about=self.about(),
+            window=window,
+            topics={
+                "name": [t.name for t in topics],
+                "query": [*queries],
+                **columns.to_dict(as_series=False),
+            },
+            shifts=[story for n, story in enumerate(ranked) if story.end is None or n < _TABLE_SHIFTS]
+            + floods[:_TABLE_FLOODS],
+            shifts_total=len(stories),
+        )
+
+    def shifts(
+        self,
+        name: str | None = None,
+        start_s: int | None = None,
+        end_s: int | None = None,
+        *,
+        floods: bool = False,
+    ) -> list[shapes.ShiftStory]:
+        """Newest first."""
+        snapshot = self.snapshot()
+        topic = name and snapshot.topic(name).name
+        found = self.board.stories(snapshot, topic, start_s, end_s)
+        found += self.board.floods(snapshot, topic, start_s, end_s) if floods else []
+        return sorted(found, key=lambda story: story.start, reverse=True)
 
     def series(
         self,
@@ -116,60 +185,267 @@ class Reader:
         end_s: int | None,
         every_s: int | None,
         points: int = USUAL_POINTS,
+        *,
+        once: bool = False,
+        timezone: str | None = None,
     ) -> shapes.Series:
-        """By default the last 24 hours, at the finest usual width that gives about `points` or fewer."""
+        """At the finest usual width that gives about `points` or fewer, unless `every_s` is given."""
         snapshot = self.snapshot()
-        end = snapshot.now_s if end_s is None else end_s
-        start = end - DAY_S if start_s is None else start_s
-        width_s, every_s, starts = _grid(snapshot, start, end, every_s, points=points)
-        cells = BucketCache(self.reader, (_topic(snapshot, name).key,)).cells(_buckets(starts, width_s))
-        return series.series(name, _widened(cells, every_s), pl.Series(starts, dtype=pl.Int64), every_s)
+        topic, span = snapshot.topic(name), _span(snapshot, start_s, end_s)
+        every_s, edges = series.chart_edges(snapshot, span, every_s, points, timezone)
+        return series.of_topics(snapshot, [topic], every_s, edges, once=once, by_language=not once)[name]
 
-    def examples(self, name: str, start_s: int, end_s: int, limit: int) -> list[shapes.Post]:
-        """A uniform sample of the span's posts, newest first."""
+    def figures(
+        self, name: str, start_s: int | None, end_s: int | None, *, once: bool = False
+    ) -> shapes.RangeFigures:
         snapshot = self.snapshot()
-        sample = sampled_posts(
-            self.reader, _topic(snapshot, name).key, (start_s, end_s), now_s=snapshot.now_s
+        return comparison.range_figures(
+            snapshot, snapshot.topic(name), _span(snapshot, start_s, end_s), once=once
         )
-        posts = [
-            shown(post) for post in sorted(list(sample.values())[:limit], key=lambda post: -post.time_ms)
+
+    def compare(
+        self,
+        names: Sequence[str],
+        start_s: int | None,
+        end_s: int | None,
+        cancel: Event,
+        *,
+        field: str | None = None,
+        once: bool = False,
+        timezone: str | None = None,
+    ) -> shapes.Comparison:
+        snapshot = self.snapshot()
+        topics = [snapshot.topic(name) for name in dict.fromkeys(names)]
+        asked = comparison.stored_span(snapshot, _span(snapshot, start_s, end_s))
+        shared = comparison.shared_time(snapshot, topics, asked)
+        span = Span(shared.start_s or asked.start_s, shared.end_s or asked.start_s)
+        daily = comparison.daily_cells(snapshot, topics, shared, timezone or snapshot.timezone)
+        cells = {t: (counted_once(daily) if once else daily).filter(topic=t.key) for t in topics}
+        counted = {t: mood_of(cells[t]) for t in topics if snapshot.coverage(t) & shared}
+        posts = sum(mood.posts for mood in counted.values())
+        found = {
+            t.name: self._find(
+                Question(t, span.start_s, span.end_s, once=once), cancel, MAX_POSTS // len(topics)
+            )
+            for t in counted
+        }
+        if field and not self._posts.is_searchable:
+            raise NeedsHistory
+        splits = comparison.splits(found, field) if field else {}
+        compared = [
+            shapes.ComparedTopic(
+                topic=t.name,
+                mood=counted[t],
+                share=round(counted[t].posts / posts, 4) if posts else None,
+                worst_day=comparison.worst_day(cells[t]),
+                complaints=breakdown.complaints(found[t.name], t, self._classifier),
+                split=splits.get(t.name, []),
+            )
+            if t in counted
+            else shapes.ComparedTopic(t.name, None, None, None, [], [])
+            for t in topics
         ]
-        # Another model's reasons would not be those behind the stored score.
-        is_same_model = snapshot.state.models[-1].model == self._classifier.model_id
-        return highlighted(posts, self._classifier) if is_same_model else posts
+        return shapes.Comparison(span, field, compared)
 
+    # Which: from the posts.
 
-def _topic(snapshot: Snapshot, name: str) -> StoredTopic:
-    for topic in snapshot.state.topics:
-        if topic.name == name:
-            return topic
-    raise UnknownTopic("there is no such topic: /api/summary lists them")
+    def question(self, name: str | None, query: str | None, **filters: Any) -> Question:
+        """About a topic, a query, or the topic's posts that match the query too."""
+        searched = Topic(query, query) if query and query.strip() else None
+        if searched:
+            _ = searched.tree  # A bad query is refused before any work.
+        if name is not None:
+            return Question(self.snapshot().topic(name), within=searched, **filters)
+        if not searched:
+            raise BadQuestion("give a topic, or a query as q")
+        if not self._posts.is_searchable:
+            raise NeedsHistory
+        return Question(searched, **filters)
 
+    def posts(
+        self,
+        question: Question,
+        cancel: Event,
+        sort: shapes.Sort = "-time",
+        limit: int = 20,
+        cursor: str | None = None,
+    ) -> shapes.PostPage:
+        since = shapes.moment(self._posts.kept(question.topic).start_s)
+        if sort == "-time" and self._posts.is_slow(question) and (total := self._counted(question)):
+            posts, sampled, estimated = self._newest(question, limit, cursor, cancel), False, True
+        else:
+            found = self._find(question, cancel)
+            posts, sampled, estimated = found.posts, not found.is_whole, not found.is_total_exact
+            total = (estimated and self._counted(question)) or found.total
+        page, following = page_of(posts, sort, limit, cursor)
+        return shapes.PostPage(total, self._shown(page, question), following, sampled, estimated, since)
 
-def _grid(
-    snapshot: Snapshot, start_s: float, end_s: float, every_s: int | None, *, points: int
-) -> tuple[int, int, range]:
-    """The stored width to read, the width to show, and its buckets. Time that was never counted has none."""
-    if start_s >= end_s:
-        raise BadRange("the range must start before it ends")
-    now_s = snapshot.now_s
-    first_s = (snapshot.state.first_post_ms or now_s * 1000) / 1000
-    start_s, end_s = max(start_s, first_s, now_s - RETENTION_S[HOUR_S]), min(end_s, now_s)
-    kept = [width_s for width_s, retention_s in RETENTION_S.items() if start_s >= now_s - retention_s]
-    if every_s is None:
-        fitting = (w for w in SERIES_WIDTHS_S if w >= kept[0] and (end_s - start_s) / w <= points)
-        every_s = next(fitting, DAY_S)
-    if every_s % kept[0] or (end_s - start_s) / every_s > MAX_POINTS:
-        raise BadRange(
-            f"for this range, every_s must be a multiple of {kept[0]} that gives at most {MAX_POINTS} points"
+    def examples(
+        self, name: str, start_s: int, end_s: int, limit: int, cancel: Event | None = None
+    ) -> list[shapes.Post]:
+        """A uniform sample of the span's posts, newest first."""
+        question = self.question(name, None, start_s=start_s, end_s=end_s, reposts=False)
+        found = self._posts.find(question, limit, cancel or Event())
+        return self._shown(page_of(found.posts, "-time", limit, None)[0], question)
+
+    def export(
+        self, question: Question, cancel: Event, timezone: str | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """Every post of the answer, with the columns of `scored_posts`."""
+        zone, fields = timezone or self.snapshot().timezone, self._posts.field_names()
+        return (
+            post_table(posts.with_columns(topic=pl.lit(question.topic.name)), zone, fields)
+            for posts in self._posts.matches(question, cancel)
         )
-    starts = starts_s(start_s, end_s, every_s) if start_s < end_s else range(0, 0, every_s)
-    return max(width_s for width_s in kept if every_s % width_s == 0), every_s, starts
+
+    def breakdown(self, question: Question, cancel: Event, most: int | None = None) -> shapes.Breakdown:
+        return breakdown.breakdown(self._find(question, cancel, most), question.topic, self._classifier)
+
+    def preview(self, question: Question, cancel: Event, points: int = _PREVIEW_POINTS) -> shapes.Preview:
+        """What a query would count, by default in all the kept posts."""
+        snapshot, found, kept = (
+            self.snapshot(),
+            self._find(question, cancel),
+            self._posts.kept(question.topic),
+        )
+        span = Span(question.start_s or kept.start_s or 0, min(question.end_s or 2**40, kept.end_s or 0))
+        width_s = fitting_width_s(span.end_s - span.start_s, points, finest_s=self.about().min_every_s)
+        edges = Grid(width_s, snapshot.timezone).edges(max(span.start_s, kept.start_s or 0), span.end_s)
+        cells = as_cells(found.posts).with_columns(tally.bucket_start(1))
+        key = question.topic.key
+        trend = series.topic_points(in_buckets(cells, edges), {key: kept}, edges, scale=found.scale)[key]
+        posts = self._shown(page_of(found.posts, "-time", 10, None)[0], question)
+        return shapes.Preview(
+            found.total, not found.is_whole, mood_of(cells, scale=found.scale), width_s, trend, posts
+        )
+
+    def check(self, question: Question, limit: int, cancel: Event) -> shapes.TopicCheck:
+        """The next random posts to label, and what the labels so far say."""
+        labels = self._history().labels.of(question.topic).filter("random")
+        if labels.is_empty() and not limit:
+            return shapes.TopicCheck(None, 0, checks.LABELS_NEEDED, None, None, [])
+        return checks.check(self._find(question, cancel), labels, limit)
+
+    # What people make.
+
+    def put_topic(self, name: str, query: str) -> shapes.TopicDefinition:
+        try:
+            topic = checked_topic(name, query)
+        except QueryError:
+            raise
+        except MoodwireError as error:
+            raise BadQuestion(str(error)) from None
+        if len({each.name for each in self.snapshot().topics} | {topic.name}) > MAX_TOPICS:
+            raise BadQuestion(f"there are {MAX_TOPICS:,} topics already: delete some")
+        self._history().topics.put(topic.name, topic.query, now_ms())
+        self._backend.follow_edits()
+        return shapes.TopicDefinition(topic.name, topic.query, "api")
+
+    def delete_topic(self, name: str) -> None:
+        snapshot = self.snapshot()
+        if [snapshot.topic(name)] == list(snapshot.topics):
+            raise BadQuestion("this is the only topic: add another before you delete it")
+        self._history().topics.put(name, None, now_ms())
+        self._backend.follow_edits()
+
+    def put_label(
+        self, name: str, hash_: int, time_s: int | None, label: str | None, *, random: bool
+    ) -> None:
+        """A `label` of None undoes. The post is found sooner if its `time_s` is given."""
+        history = self._history()
+        question = self.question(name, None, start_s=time_s, end_s=time_s and time_s + 1, hashes=(hash_,))
+        post = pl.concat(self._posts.matches(question, Event())).head(1)
+        if post.is_empty():
+            raise UnknownPost("the topic has no such post, or it is no longer kept")
+        # A second opinion of a post that was drawn by lot leaves it in the check.
+        random |= hash_ in history.labels.of(question.topic).filter("random")["hash"]
+        history.labels.put(post, question.topic, label, random=random, now_ms=now_ms())
+        self._backend.follow_edits()
+
+    def labels(self) -> pl.DataFrame:
+        """People's labels, as `train --from` reads them."""
+        return (
+            self._history()
+            .labels.all()
+            .select("text", "label", topic="name", query="query", model_label="model_label", random="random")
+        )
+
+    def _history(self) -> "History":
+        if not self._backend.history:
+            raise NeedsHistory
+        return self._backend.history
+
+    def _find(self, question: Question, cancel: Event, most: int | None = None) -> Found:
+        """A screen asks several things of the same posts, so the last few answers are held."""
+        version, most = self._posts.version(), most or MAX_POSTS
+        found = self._answers.get((version, question, most)) or self._posts.find(question, most, cancel)
+        held = [(key, each) for key, each in self._answers.items() if key[0] == version]
+        self._answers = dict([*held, ((version, question, most), found)][-_ANSWERS_HELD:])
+        return found
+
+    def _counted(self, question: Question) -> int | None:
+        """The size of an answer by the counts, if they can tell."""
+        snapshot, topic = self.snapshot(), question.topic
+        plain = Question(topic, question.start_s, question.end_s, label=question.label, lang=question.lang)
+        if question != plain or topic not in snapshot.topics:
+            return None
+        start_s = max(question.start_s or 0, self._posts.kept(topic).start_s or 0)
+        span = comparison.stored_span(snapshot, Span(start_s, question.end_s or 2**40))
+        cells = snapshot.cells_between([topic], np.array([span.start_s, span.end_s]))
+        return int(cells.filter(True, *question.on_verdict())["posts"].sum())
+
+    def _newest(self, question: Question, limit: int, cursor: str | None, cancel: Event) -> pl.DataFrame:
+        """Only as many posts as the page after `cursor` needs."""
+        if cursor:
+            end_s = -parse_cursor(cursor)[0] // 1000 + 1
+            question = replace(question, end_s=min(question.end_s or end_s, end_s))
+        frames: list[pl.DataFrame] = []
+        for posts in self._posts.matches(question, cancel):
+            frames.append(posts)
+            page, following = page_of(pl.concat(frames), "-time", limit, cursor)
+            if following and len(posts) and posts["time_ms"][-1] < page["time_ms"][-1]:
+                break
+        return pl.concat(frames)
+
+    def _shown(self, posts: pl.DataFrame, question: Question) -> list[shapes.Post]:
+        # A sampled post keeps the score that it was counted with, which another model cannot explain.
+        shares = self._posts.is_searchable or self.snapshot().model == self._classifier.model_id
+        topics = [question.topic] * len(posts)
+        return marked(post_shapes(posts), topics, self._classifier, within=question.within, shares=shares)
 
 
-def _buckets(starts: range, width_s: int) -> list[tuple[int, int]]:
-    return [(width_s, start_s) for start_s in range(starts.start, starts.stop, width_s)]
+def _recently_s(snapshot: Snapshot) -> int | None:
+    """Since when shifts are listed unasked."""
+    return None if snapshot.is_archive else int(snapshot.until_s or snapshot.now_s) - 7 * DAY_S
 
 
-def _widened(cells: pl.DataFrame, every_s: int) -> pl.DataFrame:
-    return regroup(cells, pl.col("start_s") // every_s * every_s)
+def _span(snapshot: Snapshot, start_s: int | None, end_s: int | None) -> Span:
+    """By default the last 24 hours, or all of an archive."""
+    end = snapshot.last_day.end_s if end_s is None else end_s
+    if start_s is None:
+        return Span(min(snapshot.first_s, end) if snapshot.is_archive else end - DAY_S, end)
+    if start_s >= end:
+        raise BadQuestion("the range must start before it ends")
+    return Span(start_s, end)
+
+
+def _glances(snapshot: Snapshot, topics: Sequence[StoredTopic], *, trends: bool) -> list[shapes.TopicGlance]:
+    windows: dict[tuple[str, str], shapes.WindowMood] = {}
+    for name in snapshot.windows:
+        figures = series.window_moods(snapshot, topics, snapshot.window(name, topics, copies=True))
+        for key, *mood in figures.select("topic", *MOOD, "partial").iter_rows():
+            windows[key, name] = shapes.WindowMood(*mood)
+    lines: dict[str, shapes.Series] = {}
+    if trends:
+        points = _ARCHIVE_TREND_POINTS if snapshot.is_archive else _TREND_POINTS
+        lines = series.of_topics(
+            snapshot, topics, *series.chart_edges(snapshot, snapshot.last_day, None, points)
+        )
+    glances: list[shapes.TopicGlance] = []
+    for topic in topics:
+        coverage = series.spans(snapshot.coverage(topic))
+        since = shapes.moment(coverage[-1].start_s if coverage else topic.since_ms // 1000 or None)
+        own = {name: windows.get((topic.key, name)) for name in snapshot.windows}
+        trend = lines[topic.name].points if trends else None
+        glances.append(shapes.TopicGlance(topic.name, topic.query, topic.origin, since, coverage, own, trend))
+    return glances

@@ -1,68 +1,114 @@
-"""The store at one moment: how fresh it is, and its rolling windows."""
+"""The counts at one moment, whether they are in Redis or in memory."""
 
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
 
 from ..counts.layout import StoredTopic
-from ..counts.reader import BucketCache, State
-from ..pipeline.buckets import WINDOWS, window_buckets
-from .sentiment import moods
-from .series import topic_rows, with_names
-from .shapes import Loss, ModelUse, Status, moment
+from ..pipeline.coverage import Coverage
+from ..topics.config import Topic
+from .grid import Edges
+from .questions import PostSource
+from .shapes import About, Span, Status
+from .shift_board import ShiftBoard
 
-STALE_AFTER_S = 15
-# A longer window stays useful for longer: until this share of it may be missing.
-STALE_SHARE = 0.05
+if TYPE_CHECKING:
+    from ..history.store import History
+
+
+class UnknownTopic(Exception):
+    pass
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    state: State
-    buckets: BucketCache
+class WindowCells:
+    """`span` is the part of the window that should have been counted by now; None if that is too little."""
+
+    cells: pl.DataFrame
+    span: Span | None
+
+
+class Snapshot(ABC):
+    """In every frame of cells, `topic` is an enumeration of the keys that were asked for."""
+
+    topics: Sequence[StoredTopic]
     now_s: float
+    until_s: float | None  # Counted up to here.
+    due_s: float  # Should have been counted up to here: `until_s`, unless counting is behind.
+    first_s: int  # No cell is older.
+    is_archive: bool
+    is_synthetic = False
+    least_every_s = 0  # A chart with narrower buckets would say nothing more.
+    timezone = "UTC"
+    model: str | None
+    windows: Sequence[str]
+    last_day: Span  # Or, for an archive, all of it.
+    unread: str | None = None  # Why some of an archive is missing.
+
+    def topic(self, name: str) -> StoredTopic:
+        for topic in self.topics:
+            if topic.name == name:
+                return topic
+        raise UnknownTopic("there is no such topic: /api/summary lists them")
+
+    @abstractmethod
+    def status(self) -> Status: ...
+
+    @abstractmethod
+    def coverage(self, topic: Topic) -> Coverage: ...
+
+    @abstractmethod
+    def finest_s(self, time_s: float) -> int:
+        """The width of the narrowest buckets that reach back to then."""
+
+    @abstractmethod
+    def cells_between(self, topics: Sequence[Topic], edges: Edges) -> pl.DataFrame:
+        """Cells with copies, in buckets whose edges are multiples of `finest_s`."""
+
+    @abstractmethod
+    def window(self, name: str, topics: Sequence[Topic], *, copies: bool) -> WindowCells: ...
+
+    @abstractmethod
+    def totals(self) -> tuple[Counter[str], pl.DataFrame]:
+        """The books, and every topic's cells over all time."""
+
+    @abstractmethod
+    def find_shifts(self, board: ShiftBoard) -> None:
+        """Brings the board up to this moment."""
+
+
+def keys_of(topics: Iterable[Topic]) -> tuple[str, ...]:
+    """Two names may share a key."""
+    return tuple(dict.fromkeys(topic.key for topic in topics))
+
+
+def of_keys(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """The rows of these topics, with `topic` as an enumeration of their keys."""
+    wanted = pl.Enum(keys)
+    if rows.schema["topic"] == wanted:
+        return rows
+    return rows.with_columns(pl.col("topic").cast(wanted, strict=False)).drop_nulls("topic")
+
+
+class Backend(Protocol):
+    """Where a Reader's counts and posts are. People's topics and labels are kept in its `history`."""
+
+    is_archive: bool
 
     @property
-    def behind_s(self) -> float:
-        return self.now_s - (self.state.counted_until_ms or 0) / 1000
+    def posts(self) -> PostSource: ...
 
-    def counted_since_s(self, topic: StoredTopic | None = None) -> int | None:
-        """From when on nothing is missing, in the store or in one topic."""
-        times_ms = [
-            self.state.first_post_ms,
-            topic and topic.since_ms,
-            *(gap.until_ms for gap in self.state.gaps),
-        ]
-        latest_ms = max(time_ms or 0 for time_ms in times_ms)
-        return latest_ms // 1000 or None
+    @property
+    def history(self) -> "History | None": ...
 
-    def status(self) -> Status:
-        state = self.state
-        return Status(
-            now=moment(self.now_s),
-            stale=self.behind_s > STALE_AFTER_S,
-            complete_since=moment(self.counted_since_s()),
-            counted_until=moment(state.counted_until_ms and state.counted_until_ms / 1000),
-            last_post=moment(state.last_counted_ms and state.last_counted_ms / 1000),
-            models=[ModelUse(change.model, moment(change.since_ms / 1000)) for change in state.models],
-            losses=[
-                Loss(gap.key, gap.reason, gap.records, moment(gap.until_ms / 1000)) for gap in state.gaps
-            ],
-        )
+    def about(self) -> About: ...
 
-    def windows(self, languages: pl.DataFrame | None = None) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Moods by `window` and `topic`, and by those and `lang`. Stale windows are left out.
+    def snapshot(self) -> Snapshot: ...
 
-        The second has the pairs of topic and language in `languages`, or else those with posts.
-        """
-        by_topic, by_language = list[pl.DataFrame](), list[pl.DataFrame]()
-        for window, (length_s, _) in WINDOWS.items():
-            cells = self.buckets.cells(window_buckets(window, now_s=self.now_s))
-            pairs = (cells if languages is None else languages).select("topic", "lang").unique()
-            is_fresh = self.behind_s <= max(STALE_AFTER_S, length_s * STALE_SHARE)
-            for found, rows in ((by_topic, topic_rows(cells)), (by_language, pairs)):
-                found.append(moods(cells, rows).filter(is_fresh).with_columns(window=pl.lit(window)))
-        return self.named(pl.concat(by_topic)), self.named(pl.concat(by_language))
-
-    def named(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return with_names(rows, self.state.topics)
+    def follow_edits(self) -> None:
+        """Takes up a topic or label that was just written to the history."""
+        ...

@@ -15,7 +15,9 @@ from ..pipeline.schemas import CLASSES
 from ..read.exposition import family, shift_metrics, window_metrics
 from ..read.reader import Reader
 from ..read.sentiment import class_counts
-from ..read.snapshot import STALE_AFTER_S, Snapshot
+from ..read.series import language_moods, window_moods, with_names
+from ..read.shapes import Status
+from ..read.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -26,29 +28,48 @@ class _Collected:
         return self.metrics
 
 
-def scrape(view: Reader) -> bytes:
-    """With Redis down there is only `moodwire_store_up 0`: old numbers are never repeated."""
+def scrape(reader: Reader, server: Mapping[str, str] | None = None) -> bytes:
+    """With Redis down there is only `moodwire_store_up 0`: old numbers are never repeated.
+
+    `server` has the labels of `moodwire_server_info`.
+    """
     try:
-        snapshot = view.snapshot()
-        books, totals = view.reader.totals(snapshot.state.keys)
-        topics = "".join(_topic_metrics(view, snapshot, totals))
-        metrics = [*_books(books), *_freshness(snapshot)]
+        snapshot = reader.snapshot()
+        books, totals = snapshot.totals()
+        topics = "".join(_topic_metrics(reader, snapshot, totals))
+        metrics = [*_books(books), *_freshness(snapshot.status())]
     except MoodwireError:
         topics, metrics = "", list[Metric]()
     up = GaugeMetricFamily("moodwire_store_up", "1 if the store can be read.", bool(metrics))
-    return generate_latest(_Collected([up, *metrics])) + topics.encode()
+    info = (
+        [InfoMetricFamily("moodwire_server", "The command, and its page's address.", dict(server))]
+        if server
+        else []
+    )
+    return generate_latest(_Collected([up, *info, *metrics])) + topics.encode()
 
 
-def _topic_metrics(view: Reader, snapshot: Snapshot, totals: pl.DataFrame) -> Iterator[str]:
-    lifetime = snapshot.named(class_counts(totals, ["topic", "lang"]))
+def _topic_metrics(reader: Reader, snapshot: Snapshot, totals: pl.DataFrame) -> Iterator[str]:
+    lifetime = with_names(class_counts(totals, ["topic", "lang"]), snapshot.topics)
     classes = lifetime.unpivot(CLASSES, index=["topic", "lang"], variable_name="label")
     yield from family("moodwire_matched_posts_total", "counter", "Posts counted for a topic, ever.", classes)
-    yield from window_metrics(*snapshot.windows(languages=totals))
+    by_topic, by_language = list[pl.DataFrame](), list[pl.DataFrame]()
+    for name in snapshot.windows:
+        window = snapshot.window(name, snapshot.topics, copies=False)
+        whole = window_moods(snapshot, snapshot.topics, window)
+        by_topic.append(whole.with_columns(window=pl.lit(name)))
+        by_language.append(language_moods(window.cells, totals, whole).with_columns(window=pl.lit(name)))
+    whole, languages = (with_names(pl.concat(rows), snapshot.topics) for rows in (by_topic, by_language))
+    yield from window_metrics(whole, languages)
+    about = "The share of the window in which the topic was counted."
+    yield from family(
+        "moodwire_topic_coverage", "gauge", about, whole.with_columns(value=pl.col("covered").round(4))
+    )
 
-    checked, shifts = set(view.shifts.checked_keys), view.shifts.open_shifts(snapshot)
+    checked, shifts = set(reader.board.checked_keys), reader.board.open_shifts(snapshot)
     sizes = [
         (topic.name, kind, shifts[topic.name, kind].size if (topic.name, kind) in shifts else None)
-        for topic in snapshot.state.topics
+        for topic in snapshot.topics
         if topic.key in checked
         for kind in ("fall", "rise", "surge")
     ]
@@ -80,26 +101,38 @@ def _books(books: Mapping[str, int]) -> Iterator[Metric]:
         yield counter
 
 
-def _freshness(snapshot: Snapshot) -> Iterator[Metric]:
-    state = snapshot.state
+def _freshness(status: Status) -> Iterator[Metric]:
+    yield GaugeMetricFamily("moodwire_stale", "1 while the counts lag behind now.", status.stale)
+    inputs = GaugeMetricFamily("moodwire_input_state", "1 for each input's state.", labels=["input", "state"])
+    for labels in dict.fromkeys((each.name, str(each.state)) for each in status.inputs):
+        inputs.add_metric(labels, 1)
+    yield inputs
     yield GaugeMetricFamily(
-        "moodwire_stale", "1 while the counts lag behind now.", snapshot.behind_s > STALE_AFTER_S
+        "moodwire_topics_overruled", "Processes whose topics lost to a later edit.", len(status.overruled)
     )
-    for name, about, time_ms in (
-        ("counted_until", "All that arrived before this is counted.", state.counted_until_ms),
-        (
-            "complete_since",
-            "Nothing that arrived after this is missing.",
-            (snapshot.counted_since_s() or 0) * 1000,
-        ),
-        ("last_post", "When a post was last counted.", state.last_counted_ms),
-        (
-            "model_since",
-            "When the model in use took over.",
-            state.models[-1].since_ms if state.models else None,
-        ),
+    yield GaugeMetricFamily(
+        "moodwire_topics_refused", "1 while an edit of a topics file is refused.", bool(status.topics_error)
+    )
+    yield GaugeMetricFamily(
+        "moodwire_recounts", "Topics whose past is being recounted.", len(status.recounts)
+    )
+    if status.history:
+        yield GaugeMetricFamily(
+            "moodwire_history_up", "1 if the history can be read.", status.history.state != "down"
+        )
+        yield GaugeMetricFamily(
+            "moodwire_history_behind",
+            "1 while the history lags behind the counts.",
+            status.history.state == "behind",
+        )
+    model = status.models[-1] if status.models else None
+    for name, about, time in (
+        ("counted_until", "All that arrived before this is counted.", status.counted_until),
+        ("complete_since", "Nothing that arrived after this is missing.", status.complete_since),
+        ("last_post", "When a post was last counted.", status.last_post),
+        ("model_since", "When the model in use took over.", model and model.since),
     ):
-        if time_ms:
-            yield GaugeMetricFamily(f"moodwire_{name}_timestamp_seconds", about, time_ms / 1000)
-    if state.models:
-        yield InfoMetricFamily("moodwire_model", "The model in use.", {"model": state.models[-1].model})
+        if time:
+            yield GaugeMetricFamily(f"moodwire_{name}_timestamp_seconds", about, time.timestamp())
+    if model:
+        yield InfoMetricFamily("moodwire_model", "The model in use.", {"model": model.model})

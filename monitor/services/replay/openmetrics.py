@@ -1,17 +1,15 @@
 """A replay as OpenMetrics, for `promtool tsdb create-blocks-from openmetrics`."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from ...pipeline.buckets import MINUTE_S, WINDOWS, ceil_s
+from ...read.archive import ArchiveStore
 from ...read.exposition import shift_metrics, window_metrics
 from ...read.sentiment import COUNTS, moods, with_sentiment
 from ...read.series import topic_rows, with_names
 from ...shifts import Shift
-from ...topics.config import Topic
-from .timeline import Timeline
 
 # Prometheus looks back five minutes for a sample, so they can be no further apart.
 STEP_S = 5 * MINUTE_S
@@ -21,13 +19,8 @@ JOB = pl.lit("moodwire-replay").alias("job")
 JUST_BEFORE = pl.format("{}.999", pl.col("time_s") - 1).alias("time_s")
 
 
-def write_openmetrics(
-    file: Path,
-    minutes: pl.DataFrame,
-    shifts: Mapping[str, list[Shift]],
-    topics: Sequence[Topic],
-    timeline: Timeline,
-) -> None:
+def openmetrics_text(store: ArchiveStore, shifts: Mapping[str, Sequence[Shift]]) -> Iterator[str]:
+    timeline, topics, (minutes, _) = store.timeline, store.snapshot().topics, store.snapshot().all_minutes()
     times_s = range(ceil_s(timeline.start_s + 1, STEP_S), ceil_s(timeline.end_s, STEP_S) + 1, STEP_S)
     steps = pl.DataFrame({"time_s": times_s}, schema={"time_s": pl.Int64})
     by_topic = _windows(minutes, topic_rows(minutes), steps)
@@ -41,11 +34,11 @@ def write_openmetrics(
         for topic in topics
         for kind in ("fall", "rise", "surge")
     )
-    with file.open("w", encoding="utf-8", newline="\n") as stream:
-        named = (with_names(rows, topics).with_columns(JUST_BEFORE) for rows in (by_topic, by_language))
-        stream.writelines(window_metrics(*named))
-        stream.writelines(shift_metrics(sizes.with_columns(JUST_BEFORE)))
-        stream.write("# EOF\n")
+    yield from window_metrics(
+        *(with_names(rows, topics).with_columns(JUST_BEFORE) for rows in (by_topic, by_language))
+    )
+    yield from shift_metrics(sizes.with_columns(JUST_BEFORE))
+    yield "# EOF\n"
 
 
 def _windows(minutes: pl.DataFrame, series: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:

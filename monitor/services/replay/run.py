@@ -1,12 +1,12 @@
 """A replay from start to end: score, count, find shifts, write."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+import shutil
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 
 import msgspec
 import polars as pl
@@ -14,152 +14,104 @@ import polars as pl
 from ....errors import MoodwireError
 from ....ingest.clock import now_ms
 from ....model import Classifier
-from ...pipeline import tally
-from ...pipeline.buckets import HOUR_S, MINUTE_S
-from ...pipeline.match import Pipeline
-from ...read import series, shapes, stories
-from ...read.sentiment import moods
-from ...shifts import Shift
+from ...counts.layout import StoredTopic
+from ...read import shapes
+from ...read.archive import ArchiveStore
+from ...read.grid import Grid
+from ...read.reader import Reader
+from ...read.spool import Spool
 from ...topics.config import Topic
-from ...web.report import write_report
-from .files import write_scored_posts, write_time_series
-from .openmetrics import write_openmetrics
-from .samples import Fold, pick
-from .spool import Spool
-from .timeline import Timeline
+from ...web.document import report_document
+from . import report, tables
+from .openmetrics import openmetrics_text
+from .outputs import replacing
 
+USUAL_BUCKETS = 400
 MAX_SERIES_ROWS = 20_000_000
-# A report is one file that a browser must open, so its charts and examples are shared out among the topics.
-REPORT_POINTS = 100_000
-REPORT_POINTS_A_TOPIC = 2500
-REPORT_EXAMPLES = 2000
-TREND_POINTS = 90
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class ReplayOptions:
-    out: Path
-    topics: Sequence[Topic]
-    timezone: str = "UTC"
-    every_s: int | None = None
-    posts: bool = False
-    openmetrics: bool = False
+class Replay:
+    """An archive, scored and counted. What does not fit in memory goes to nameless files in `scratch`."""
 
-
-def replay(batches: Iterable[pl.DataFrame], options: ReplayOptions, classifier: Classifier) -> shapes.Summary:
-    try:
-        options.out.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".spool-", dir=options.out) as folder:
-            spool = Spool(Path(folder), lambda: Pipeline(classifier, options.topics), now_ms=now_ms())
-            spool.fill(batches)
-            return _Replay(spool, options, classifier).write(Path(folder))
-    except OSError as error:
-        raise MoodwireError(f"cannot write to {options.out}: {error.strerror or error}") from None
-
-
-class _Replay:
-    def __init__(self, spool: Spool, options: ReplayOptions, classifier: Classifier) -> None:
-        self._spool, self._options, self._topics, self._classifier = (
-            spool,
-            options,
-            options.topics,
-            classifier,
-        )
-        self._books: Counter[str] = Counter()
-        cells = Fold(lambda cells: tally.regroup(cells, pl.col("start_s")))
-        for items, matches in spool.parts():
-            self._books += tally.books(items)
-            cells.add(tally.cells(tally.counted(items, matches), MINUTE_S))
-        self._minutes = cells.result()
-        self._timeline = Timeline.of(self._minutes, options.timezone)
-
-    def write(self, scratch: Path) -> shapes.Summary:
-        options, timeline, out = self._options, self._timeline, self._options.out
-        width_s = options.every_s or timeline.width_s()
-        if (timeline.end_s - timeline.start_s) / width_s * len(self._topics) > MAX_SERIES_ROWS:
+    def __init__(
+        self,
+        batches: Iterable[pl.DataFrame],
+        topics: Sequence[Topic],
+        classifier: Classifier,
+        about: shapes.About,
+        *,
+        every_s: int | None = None,
+        scratch: Path | None = None,
+    ) -> None:
+        with writing_to(scratch):
+            spool = Spool(batches, topics, classifier, scratch, now_ms=now_ms(), keeps_all=False)
+        stored = [StoredTopic(topic.name, topic.query) for topic in topics]
+        self._store, self._classifier = ArchiveStore(spool, lambda: stored, classifier, about), classifier
+        self._reader, self._every_s = Reader(self._store, classifier), every_s
+        timeline = self._store.timeline
+        self._grid = Grid(every_s, timeline.timezone) if every_s else timeline.grid(USUAL_BUCKETS)
+        if (timeline.end_s - timeline.start_s) / self._grid.every_s * len(topics) > MAX_SERIES_ROWS:
             raise MoodwireError(
                 f"the time series would have over {MAX_SERIES_ROWS:,} rows: use a wider --every"
             )
-        shifts = self._find_shifts()
-        chart_s = max(
-            width_s, timeline.width_s(min(REPORT_POINTS_A_TOPIC, REPORT_POINTS // len(self._topics)))
-        )
-        told, examples = self._tell(shifts, chart_s)
-        summary = series.summary(self._books, self._minutes, self._topics, told, self._status())
-        summary = replace(summary, unread=self._spool.unread)
 
-        (out / "summary.json").write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
-        write_time_series(out, self._minutes, self._topics, timeline, width_s)
-        write_report(out / "report.html", self._report(summary, examples, chart_s))
-        if options.openmetrics:
-            write_openmetrics(out / "metrics.om", self._minutes, shifts, self._topics, timeline)
-        if options.posts:
-            write_scored_posts(out, self._posts(), self._topics, timeline, scratch)
-        for name, is_new in (("metrics.om", options.openmetrics), ("scored_posts.csv", options.posts)):
+    @cached_property
+    def summary(self) -> shapes.Summary:
+        """What `summary.json` holds."""
+        self._store.snapshot().find_shifts(self._reader.board)
+        return self._reader.summary()
+
+    @cached_property
+    def posts(self) -> pl.DataFrame:
+        """A row for each post and topic that it matches. `file` and `row` say where it came from."""
+        return pl.concat(tables.scored_posts(self._store))
+
+    @cached_property
+    def series(self) -> pl.DataFrame:
+        """A row for each topic and bucket."""
+        return tables.time_series(self._store, self._grid, by_language=False)
+
+    @cached_property
+    def shifts(self) -> pl.DataFrame:
+        """A row for each shift, newest first."""
+        return tables.shift_table(self.summary.shifts, self._grid.timezone)
+
+    def write(self, folder: str | Path, *, posts: bool = True, openmetrics: bool = False) -> None:
+        """Writes the report, the summary and the tables. They replace older ones all together."""
+        out, store, summary = Path(folder), self._store, self.summary
+        grid, note = report.chart_grid(store, self._grid, is_asked_for=self._every_s is not None)
+        if note:
+            log.warning("%s", note)
+        frozen = report.freeze(self._reader, store, self._classifier, summary, grid, note)
+        by_language = tables.time_series(store, self._grid, by_language=True)
+        is_ascii = all(name.isascii() for name in summary.topics)
+        with writing_to(out), replacing(out) as create:
+            create("summary.json").write(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+            create("report.html").write(report_document(msgspec.json.encode(frozen).decode()).html.encode())
+            tables.write_table(create, "timeseries", lambda: iter([self.series]), is_ascii=is_ascii)
+            tables.write_table(
+                create, "timeseries_by_language", lambda: iter([by_language]), is_ascii=is_ascii
+            )
+            if posts:
+                tables.write_table(create, "scored_posts", lambda: tables.scored_posts(store), is_ascii=False)
+            if openmetrics:
+                text = openmetrics_text(store, self._reader.board.shifts(store.snapshot()))
+                create("metrics.om").writelines(map(str.encode, text))
+        for left in out.glob(".spool-*"):  # Version 0.1 left one, with posts in it, when it was killed.
+            shutil.rmtree(left, ignore_errors=True)
+        for name, is_new in (("metrics.om", openmetrics), ("scored_posts.csv", posts)):
             if not is_new and (out / name).exists():
                 log.warning("%s is from an earlier run", out / name)
-        return summary
 
-    def _posts(self) -> Iterable[pl.DataFrame]:
-        return (tally.counted(items, matches) for items, matches in self._spool.parts())
 
-    def _find_shifts(self) -> dict[str, list[Shift]]:
-        start_s, end_s = self._timeline.start_s, self._timeline.end_s
-        minutes = self._minutes.filter(pl.col("start_s").is_between(start_s, end_s, "left"))
-        hours = tally.regroup(minutes, pl.col("start_s") // HOUR_S * HOUR_S)
-        since_s = {topic.key: start_s for topic in self._topics}
-        return stories.shifts_by_topic(hours, minutes, since_s, until_s=end_s, minutes_since_s=start_s)
-
-    def _tell(
-        self, shifts: Mapping[str, list[Shift]], chart_s: int
-    ) -> tuple[list[shapes.ShiftStory], dict[str, list[tally.Example]]]:
-        """The shifts explained, newest first, and each topic's example posts."""
-        found = [(topic, shift) for topic in self._topics for shift in shifts.get(topic.key, ())]
-        spans = [
-            (topic.key, span) for topic, shift in found for span in stories.spans(shift, self._timeline.end_s)
-        ]
-        posts_a_topic = max(REPORT_EXAMPLES // len(self._topics), 10)
-        sampled_s = max(chart_s, self._timeline.width_s(posts_a_topic // 3))
-        posts_a_bucket = min(20, max(1, posts_a_topic // max(len(self._timeline.starts_s(sampled_s)), 1)))
-        bucket = self._timeline.bucket_start(pl.col("time_ms") // 1000, sampled_s)
-        examples, around = pick(self._posts(), bucket, posts_a_bucket, spans)
-        told: list[shapes.ShiftStory] = []
-        for number, (topic, shift) in enumerate(found):
-            during, before = around[2 * number], around[2 * number + 1]
-            words, places = stories.explain(topic, shift, during, before)
-            told.append(stories.story(topic, shift, words, [during[place] for place in places]))
-        return sorted(told, key=lambda story: story.start, reverse=True), examples
-
-    def _status(self) -> shapes.Status:
-        """An archive's "now" is its end, so that the same input gives the same summary."""
-        start_s, end_s = self._timeline.start_s, self._timeline.end_s
-        start, end = shapes.moment(start_s or None), shapes.moment(end_s or None)
-        models = [shapes.ModelUse(self._classifier.model_id, shapes.moment(start_s))]
-        return shapes.Status(shapes.moment(end_s), False, start, end, end, models, losses=[])
-
-    def _report(
-        self, summary: shapes.Summary, examples: Mapping[str, list[tally.Example]], chart_s: int
-    ) -> shapes.Report:
-        timeline, keys = self._timeline, series.topic_rows(self._minutes)
-        trend_s = timeline.width_s(TREND_POINTS)
-        trends = series.points(timeline.cells(self._minutes, trend_s), keys, timeline.starts_s(trend_s))
-        totals = {key: shapes.Mood(*mood) for key, *mood in moods(self._minutes, keys).iter_rows()}
-        cells, starts_s = timeline.cells(self._minutes, chart_s), timeline.starts_s(chart_s)
-        shown = [stories.shown(post) for topic in self._topics for post in examples[topic.key]]
-        marked = iter(stories.highlighted(shown, self._classifier, orders=1))
-        since = summary.status.complete_since
-        return shapes.Report(
-            summary=summary,
-            timezone=timeline.timezone,
-            topics=[
-                shapes.TopicGlance(t.name, t.query, since, {"all": totals[t.key]}, trends[t.key])
-                for t in self._topics
-            ],
-            series={
-                t.name: series.series(t.name, cells.filter(topic=t.key), starts_s, chart_s)
-                for t in self._topics
-            },
-            examples={t.name: list(islice(marked, len(examples[t.key]))) for t in self._topics},
-        )
+@contextmanager
+def writing_to(folder: Path | None, *, mode: int = 0o777) -> Generator[None]:
+    """Makes the folder, and names it in any error of writing. None is the system's temporary one."""
+    try:
+        if folder:
+            folder.mkdir(mode, parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise MoodwireError(f"cannot write to {folder or gettempdir()}: {error.strerror or error}") from None

@@ -1,0 +1,167 @@
+"""The posts that a history keeps."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from threading import Event
+
+import polars as pl
+
+from ...model import Classifier
+from ..history.search import Search, Selection
+from ..history.store import History
+from ..history.table import HistoryError
+from ..pipeline.buckets import HOUR_S, ceil_s, floor_s
+from ..pipeline.copies import mark_copies
+from ..pipeline.coverage import Coverage
+from ..topics.config import Topic
+from .examples import SampledPosts
+from .questions import Found, Question, TimeSpan
+from .shapes import KeepingStatus, moment
+
+# Reading this many posts takes about a fifth of a second.
+QUICK_ROWS = 1_000_000
+# `keep` says how far it is every 15 s, even while no post comes.
+BEHIND_AFTER_S = 60
+_FETCHES_HELD = 2000
+
+
+class KeptPosts:
+    """A `PostSource`. Where the history has nothing to show, or is down, it shows what Redis has sampled."""
+
+    is_searchable = True
+
+    def __init__(self, history: History, classifier: Classifier, sampled: SampledPosts) -> None:
+        self._history, self._search, self._sampled = history, Search(history, classifier), sampled
+        self._classifier = classifier
+        self._fetched = lru_cache(_FETCHES_HELD)(self._with_hashes)
+
+    def status(self, until_s: float | None) -> KeepingStatus:
+        """`until_s` is how far the posts have been counted."""
+        try:
+            status = self._history.status()
+        except HistoryError as error:
+            return KeepingStatus("down", None, None, str(error))
+        kept_until_s = status.kept_until_ms and status.kept_until_ms / 1000
+        is_behind = (kept_until_s or 0) < (until_s or 0) - BEHIND_AFTER_S
+        missing = [
+            f"{moment(gap.start_ms / 1000):%F %R} to {moment(gap.end_ms / 1000):%F %R} UTC ({gap.reason})"
+            for gap in status.gaps
+            if gap.end_ms > (status.first_ms or 0)
+        ]
+        return KeepingStatus(
+            state="behind" if is_behind else "ok",
+            since=moment(status.first_ms and max(status.first_ms, status.whole_since_ms) / 1000),
+            until=moment(kept_until_s),
+            problem=f"posts are missing from {', '.join(missing[-3:])}" if missing else None,
+        )
+
+    def version(self) -> Hashable:
+        try:
+            return self._history.version() if self._history.rows(None, None) else self._sampled.version()
+        except HistoryError:
+            return self._sampled.version()
+
+    def kept(self, topic: Topic) -> Coverage:
+        try:
+            whole = Coverage.of(
+                (start // 1000, -(-end // 1000)) for start, end in self._history.whole(topic.key)
+            )
+            return whole.within((self._history.status().first_ms or 2**50) // 1000)
+        except HistoryError:
+            return self._sampled.kept(topic)
+
+    def field_names(self) -> list[str]:
+        try:
+            return self._history.field_names()
+        except HistoryError:
+            return []
+
+    def is_slow(self, question: Question) -> bool:
+        try:
+            return self._history.rows(_ms(question.start_s), _ms(question.end_s)) > QUICK_ROWS
+        except HistoryError:
+            return False
+
+    def matches(self, question: Question, cancel: Event) -> Iterator[pl.DataFrame]:
+        if not question.once:
+            return self._search.matches(_selection(question), cancel)
+        # Whether a post is a copy depends on all of its topic's hour.
+        start_s, end_s = question.start_s, question.end_s
+        hours = Question(
+            question.topic, start_s and floor_s(start_s, HOUR_S), end_s and ceil_s(end_s, HOUR_S)
+        )
+        frames = map(mark_copies, _whole_hours(self._search.matches(_selection(hours), cancel)))
+        return map(question.sieve(self._classifier), frames)
+
+    def find(self, question: Question, most: int, cancel: Event) -> Found:
+        try:
+            found = self._find(question, most, cancel)
+        except HistoryError:
+            sampled = self._sampled.find(question, most, cancel)
+            if sampled.posts.is_empty():
+                raise
+            return sampled
+        if found.total or not self._precedes_history(question):
+            return found
+        sampled = self._sampled.find(question, most, cancel)
+        return sampled if sampled.total else found
+
+    def samples(self, wanted: Sequence[tuple[Topic, TimeSpan]], size: int) -> list[pl.DataFrame]:
+        return [self._sample(topic, span, size) for topic, span in wanted]
+
+    def fetch(self, wanted: Sequence[tuple[Topic, TimeSpan, Sequence[int]]]) -> list[pl.DataFrame]:
+        return [self._fetch(*each) for each in wanted]
+
+    def _find(self, question: Question, most: int, cancel: Event) -> Found:
+        if question.once:
+            return Found.among(self.matches(question, cancel), most)
+        sample = self._search.sample(_selection(question), most, cancel)
+        is_whole = sample.share == 1
+        return Found(mark_copies(sample.posts), sample.total, is_whole, is_total_exact=is_whole)
+
+    def _precedes_history(self, question: Question) -> bool:
+        """Whether some of its span was counted before the history began, or while that was down."""
+        kept = self.kept(question.topic)
+        return (
+            not kept or kept.share(question.start_s or 0, min(question.end_s or 2**40, kept.spans[-1][1])) < 1
+        )
+
+    def _sample(self, topic: Topic, span: TimeSpan, size: int) -> pl.DataFrame:
+        try:
+            return self.find(Question(topic, *span), size, Event()).posts
+        except HistoryError:
+            return self._sampled.samples([(topic, span)], size)[0]
+
+    def _fetch(self, topic: Topic, span: TimeSpan, hashes: Sequence[int]) -> pl.DataFrame:
+        with suppress(HistoryError):
+            # An open shift's span grows, but its posts need not be looked for again.
+            posts = self._fetched(topic, (span[0], ceil_s(span[1], HOUR_S)), tuple(hashes))
+            if len(posts):
+                standing = self._history.standing(posts)
+                return self._history.labels.applied(standing.with_columns(label="model_label"), [topic])
+        return self._sampled.fetch([(topic, span, hashes)])[0]
+
+    def _with_hashes(self, topic: Topic, span: TimeSpan, hashes: tuple[int, ...]) -> pl.DataFrame:
+        return pl.concat(self.matches(Question(topic, *span, hashes=hashes), Event()))
+
+
+def _selection(question: Question) -> Selection:
+    before, after = (pl.all_horizontal(True, *each) for each in (question.on_post(), question.on_verdict()))
+    return Selection(
+        [question.topic], _ms(question.start_s), _ms(question.end_s), question.within, before, after
+    )
+
+
+def _ms(time_s: int | None) -> int | None:
+    return None if time_s is None else time_s * 1000
+
+
+def _whole_hours(newest_first: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same posts, with no hour split between two frames."""
+    hour, held = pl.col("time_ms") // (HOUR_S * 1000), list[pl.DataFrame]()
+    for frame in newest_first:
+        posts = pl.concat([*held, frame])
+        held = [posts.filter(hour == hour.min())]
+        yield posts.filter(hour > hour.min())
+    yield from held

@@ -1,0 +1,148 @@
+"""Frames of posts as people get them: a page at a time, with marked words, or as a table."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import msgspec
+import polars as pl
+
+from ...ingest.items import SOURCE_NAME, kept_field
+from ...model import Classifier, WordShare
+from ...model.words import LINK
+from ..pipeline.match import Pipeline
+from ..topics.config import Topic
+from .grid import local_time
+from .questions import BadQuestion
+from .shapes import Part, Post, Sort, moment
+
+MAX_SHOWN_CHARACTERS = 5000
+MAX_AUTHOR_CHARACTERS = 200
+# A word that moves the score by less is not marked.
+_LEAST_SHARE = 0.02
+# Shapley values cost the square of a text's length for each order of its words, so much text gets one order.
+_ORDERS, _CHARACTERS_AT_ALL_ORDERS = 8, 10_000
+
+_LAST = 2**62
+_MILLIONTHS = (pl.col("score") * 1e6).cast(pl.Int64)
+_RANKS: dict[Sort, pl.Expr] = {
+    "-time": -pl.col("time_ms"),
+    "time": pl.col("time_ms"),
+    "score": _MILLIONTHS,
+    "-score": -_MILLIONTHS,
+    "-engagement": -pl.col("engagement"),
+}
+
+
+def page_of(
+    posts: pl.DataFrame, sort: Sort, limit: int, cursor: str | None
+) -> tuple[pl.DataFrame, str | None]:
+    """A page, and the next one's cursor: its last post's rank and hash, so that new posts shift nothing."""
+    ranked = posts.with_columns(rank=_RANKS[sort].fill_null(_LAST))
+    if cursor:
+        rank, hash_ = parse_cursor(cursor)
+        is_later = (pl.col("rank") == rank) & (pl.col("hash") > pl.lit(hash_, pl.UInt64))
+        ranked = ranked.filter((pl.col("rank") > rank) | is_later)
+    page = ranked.bottom_k(limit, by=["rank", "hash"]).sort("rank", "hash")
+    following = f"{page['rank'][-1]}.{page['hash'][-1]:016x}" if len(ranked) > limit else None
+    return page.drop("rank"), following
+
+
+def parse_cursor(cursor: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(-?[0-9]{1,19})\.([0-9a-f]{16})", cursor)
+    if not found or abs(int(found[1])) > _LAST:
+        raise BadQuestion("the cursor must be the `next` of an earlier answer")
+    return int(found[1]), int(found[2], 16)
+
+
+def post_shapes(posts: pl.DataFrame) -> list[Post]:
+    shown = posts.with_columns(SOURCE_NAME, pl.col("author").str.head(MAX_AUTHOR_CHARACTERS))
+    return [
+        Post(
+            text=post["text"][:MAX_SHOWN_CHARACTERS],
+            time=moment(post["time_ms"] and post["time_ms"] / 1000),
+            source=post["source"],
+            author=post["author"],
+            url=post["url"],
+            lang=post["lang"],
+            label=post["label"],
+            score=post["score"] and round(post["score"], 3),
+            key=f"{post['hash']:016x}",
+            id=post["id"],
+            engagement=post["engagement"],
+            fields=post["fields"] and msgspec.json.decode(post["fields"]),
+            repost=post["repost"],
+            cut=post.get("cut") or len(post["text"]) > MAX_SHOWN_CHARACTERS,
+            corrected=post["model_label"] != post["label"],
+            model_label=post["model_label"],
+            copy_key=f"{post['fingerprint']:016x}" if post["fingerprint"] else None,
+            copies=post.get("copies"),
+        )
+        for post in shown.iter_rows(named=True)
+    ]
+
+
+def marked(
+    posts: Sequence[Post],
+    topics: Sequence[Topic],
+    classifier: Classifier,
+    *,
+    within: Topic | None = None,
+    shares: bool = True,
+) -> list[Post]:
+    """The posts, each with its topic, cut into parts at the words that matched or that moved the score."""
+    if not posts:
+        return []
+    pipeline = Pipeline(classifier, [*topics, *([within] if within else [])])
+    texts, keys = [post.text for post in posts], [topic.key for topic in topics]
+    matched = pipeline.matched_spans(texts, keys)
+    if within:
+        searched = pipeline.matched_spans(texts, [within.key] * len(texts))
+        matched = [own + more for own, more in zip(matched, searched, strict=True)]
+    orders = _ORDERS if sum(map(len, texts)) <= _CHARACTERS_AT_ALL_ORDERS else 1
+    words = pipeline.explain(texts, keys, orders=orders) if shares else [list[WordShare]()] * len(posts)
+    return [
+        replace(post, parts=_parts(post.text, *marks))
+        for post, *marks in zip(posts, words, matched, strict=True)
+    ]
+
+
+def _parts(text: str, words: Sequence[WordShare], matched: Sequence[tuple[int, int]]) -> list[Part]:
+    telling = {w.start: w for w in words if abs(w.share) >= _LEAST_SHARE and not re.match(LINK, w.word)}
+    cuts = {0, len(text), *(at for word in telling.values() for at in (word.start, word.end))}
+    # A word with a share stays one part, even if the query matched only some of it.
+    cuts |= {at for span in matched for at in span if not any(w.start < at < w.end for w in telling.values())}
+    return [
+        Part(
+            text[start:end],
+            round(telling[start].share, 2) if start in telling else 0,
+            any(first < end and start < last for first, last in matched),
+        )
+        for start, end in pairwise(sorted(cuts))
+    ]
+
+
+def post_table(
+    posts: pl.DataFrame, timezone: str, field_names: Sequence[str], more: Sequence[pl.Expr] = ()
+) -> pl.DataFrame:
+    """The columns of `scored_posts`, from posts whose `topic` is a name. Kept fields come last."""
+    table = posts.select(
+        "topic",
+        "id",
+        local_time(pl.col("created_at_ms") // 1000, timezone).alias("created_at"),
+        pl.col("lang", "label").cast(pl.String),
+        pl.col("score").round(4),
+        "repost",
+        SOURCE_NAME,
+        "author",
+        "url",
+        "text",
+        "engagement",
+        *more,
+    )
+    kept = [
+        kept_field(name).alias(f"field_{name}" if name.lower() in table.columns else name)
+        for name in field_names
+    ]
+    return table.hstack(posts.select(kept)) if kept else table

@@ -1,0 +1,103 @@
+"""Freezes what a Reader gives into as much as one file can hold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from threading import Event
+
+import polars as pl
+
+from ....model import Classifier
+from ...read import series, shapes
+from ...read.archive import ArchiveStore
+from ...read.grid import Grid
+from ...read.posts import marked, post_shapes
+from ...read.questions import Question
+from ...read.reader import Reader
+
+# A browser must open the report, so these are shared out among the topics.
+POINTS, EXAMPLES, BREAKDOWN_POSTS = 60_000, 1500, 10_000
+FEWEST_EXAMPLES, MOST_BREAKDOWNS = 2, 10
+# With more topics than this, there are no series by language and no separate trends.
+_FEW_TOPICS = 100
+# A post of a shift is so many times likelier to be an example than it would otherwise be.
+_SHIFT_WEIGHT = 3
+
+
+def chart_grid(store: ArchiveStore, grid: Grid, *, is_asked_for: bool) -> tuple[Grid, str | None]:
+    """The charts' buckets, and a note if they had to be wider than those that were asked for."""
+    timeline, points = store.timeline, POINTS // len(store.snapshot().topics)
+    if (timeline.end_s - timeline.start_s) / grid.every_s <= points:
+        return grid, None
+    wider = timeline.grid(points)
+    if wider.every_s <= grid.every_s:
+        return grid, None
+    note = f"The charts have buckets of {wider}: {grid} would not fit in one file. The tables have {grid}."
+    return wider, note if is_asked_for else None
+
+
+def freeze(
+    reader: Reader,
+    store: ArchiveStore,
+    classifier: Classifier,
+    summary: shapes.Summary,
+    grid: Grid,
+    note: str | None,
+) -> shapes.Report:
+    snapshot, timeline = store.snapshot(), store.timeline
+    topics, are_few = snapshot.topics, len(snapshot.topics) <= _FEW_TOPICS
+    edges = grid.edges(timeline.start_s, timeline.end_s)
+    largest = sorted(topics, key=lambda topic: -summary.topics[topic.name].posts)[:MOST_BREAKDOWNS]
+    return shapes.Report(
+        summary=summary,
+        timezone=timeline.timezone,
+        about=replace(reader.about(), searchable=False, min_every_s=grid.every_s),
+        topics=reader.topics(trends=are_few),
+        series=series.of_topics(snapshot, topics, grid.every_s, edges, by_language=are_few),
+        examples=_examples(store, classifier, grid, summary.shifts),
+        breakdowns={
+            topic.name: reader.breakdown(Question(topic), Event(), BREAKDOWN_POSTS // len(largest))
+            for topic in largest
+        },
+        chart_note=note,
+    )
+
+
+def _examples(
+    store: ArchiveStore, classifier: Classifier, grid: Grid, shifts: Sequence[shapes.ShiftStory]
+) -> dict[str, list[shapes.Post]]:
+    """Priority sampling (Duffield, Lund and Thorup 2007), which is uniform within each bucket.
+
+    A bucket's share follows the square root of its posts: busy ones get most, and quiet ones still get some.
+    Undated posts are one more bucket.
+    """
+    snapshot = store.snapshot()
+    topics, cells = snapshot.topics, snapshot.minutes
+    keys = {topic.name: topic.key for topic in topics}
+    sizes = cells.group_by("topic", grid.bucket_start(pl.col("start_s"))).agg(pl.col("posts").sum())
+    shifted = pl.DataFrame(
+        [
+            (keys[shift.topic], start_s)
+            for shift in shifts
+            for start_s in grid.edges(
+                int(shift.start.timestamp()), int((shift.end or shapes.moment(snapshot.now_s)).timestamp())
+            )[:-1]
+        ],
+        {"topic": cells.schema["topic"], "start_s": pl.Int64},
+        orient="row",
+    )
+    weights = sizes.join(
+        shifted.unique().with_columns(boost=_SHIFT_WEIGHT), ["topic", "start_s"], "left"
+    ).select("topic", "start_s", weight=pl.col("boost").fill_null(1) / pl.col("posts").sqrt())
+
+    def ranked(matches: pl.DataFrame) -> pl.DataFrame:
+        voices = matches.filter(~pl.col("repost")).with_columns(grid.bucket_start(pl.col("time_ms") // 1000))
+        weighed = voices.join(weights, ["topic", "start_s"], nulls_equal=True)
+        return weighed.with_columns(group="topic", rank=pl.col("hash") / pl.col("weight"))
+
+    drawn = store.draw(topics, ranked, max(EXAMPLES // len(topics), FEWEST_EXAMPLES))
+    by_key = {topic.key: topic for topic in topics}
+    found: dict[str, list[shapes.Post]] = {key: [] for key in by_key}
+    owners = [by_key[key] for key in drawn["topic"]]
+    for topic, post in zip(owners, marked(post_shapes(drawn), owners, classifier), strict=True):
+        found[topic.key].append(post)
+    return {topic.name: found[topic.key] for topic in topics}
