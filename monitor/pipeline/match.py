@@ -1,56 +1,86 @@
 """Items in, scored matches out: words, topics, language, LSTM. No I/O, and no memory of posts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from ...ingest.items import SOURCE_NAME
-from ...model import Classifier
-from ...model.words import split_words
+from ...model import Classifier, WordShare
+from ...model.words import locate, split_words
 from ..topics.config import Topic
 from ..topics.matcher import Matcher
+from ..topics.prefilter import could_match
 from .copies import fingerprints
 from .schemas import CLASS, IS_POST
+
+# The prefilter takes some milliseconds to start, in which this many posts could be split into words.
+PREFILTER_FROM_ITEMS = 1000
 
 
 class Pipeline:
     """For one thread."""
 
     def __init__(self, classifier: Classifier, topics: Sequence[Topic]) -> None:
-        trees = {topic.key: topic.tree for topic in topics}
         self._classifier = classifier
+        trees = {topic.key: topic.tree for topic in topics}
         self._matcher = Matcher(list(trees.values()))
+        self._could_match = could_match(topics)
         self._keys = pl.Series("topic", list(trees), dtype=pl.Enum(list(trees)))
 
     def matches(self, items: pl.DataFrame) -> pl.DataFrame:
-        """A row for each post and topic that it matches: `row` in `items`, `topic`, `lang`, `label`, `score`.
+        """A row for each post and topic that it matches, with that topic's verdict, as in `match_schema`."""
+        return self._once_a_text(items, is_scored=True)
 
-        A post that matches nothing is not scored, and a text that the batch repeats is handled once.
-        """
-        read = ["text", *([SOURCE_NAME] if "source" in self._matcher.fields else [])]
-        posts = items.with_row_index("row").filter(IS_POST).select("row", *read)
-        posts = posts.with_columns(first=pl.col("row").first().over(posts.columns[1:]))
+    def matching(self, items: pl.DataFrame) -> pl.DataFrame:
+        """Only the `row` and `topic` of `matches`, without running the LSTM."""
+        return self._once_a_text(items, is_scored=False)
+
+    def explain(self, texts: Sequence[str], keys: Sequence[str], *, orders: int = 8) -> list[list[WordShare]]:
+        """Each word's share in the verdict that each text gets for the topic of the key beside it."""
+        targets = self._matcher.targets(split_words(pl.Series(texts, dtype=pl.String)), self._numbers(keys))
+        return self._classifier.explain(texts, targets, orders=orders)
+
+    def matched_spans(self, texts: Sequence[str], keys: Sequence[str]) -> list[list[tuple[int, int]]]:
+        """For each text, from which character to which each word stands that its topic's query seeks."""
+        words = split_words(pl.Series(texts, dtype=pl.String))
+        marks, spellings = self._matcher.sought_words(words, self._numbers(keys)), words.running().to_list()
+        found: list[list[tuple[int, int]]] = []
+        for text, post, marked in zip(texts, pairwise(words.offsets), pairwise(marks.offsets), strict=True):
+            located = list(locate(text, spellings[slice(*post)]))
+            found.append([located[position] for position in np.unique(marks.positions[slice(*marked)])])
+        return found
+
+    def _once_a_text(self, items: pl.DataFrame, *, is_scored: bool) -> pl.DataFrame:
+        """A post that cannot match is not split into words, and a text that is repeated is handled once."""
+        columns = {name: column for name, column in self._matcher.columns.items() if name != "lang"}
+        wanted = IS_POST & self._could_match if len(items) >= PREFILTER_FROM_ITEMS else IS_POST
+        posts = items.with_row_index("row").filter(wanted).select("row", "text", **columns)
+        posts = posts.with_columns(first=pl.col("row").first().over("text", *columns))
         distinct = posts.filter(pl.col("row") == pl.col("first"))
-        found = self._judge(distinct)
+        found = self._match(distinct, is_scored=is_scored)
         if len(distinct) == len(posts):
             return found
-        copies = posts.select("row", "first")
-        return copies.join(found, left_on="first", right_on="row", maintain_order="left").drop("first")
+        repeats = posts.select("row", "first")
+        return repeats.join(found, left_on="first", right_on="row", maintain_order="left").drop("first")
 
-    def _judge(self, posts: pl.DataFrame) -> pl.DataFrame:
+    def _match(self, posts: pl.DataFrame, *, is_scored: bool) -> pl.DataFrame:
         words = split_words(posts["text"])
-        fields = posts.to_dict()
-        if "lang" in self._matcher.fields:
-            fields["lang"] = self._classifier.languages_of(words)
-        rows, topics = self._matcher.match(words, fields)
+        if "lang" in self._matcher.columns:
+            posts = posts.with_columns(lang=self._classifier.languages_of(words))
+        targets, topics = self._matcher.match(words, posts)
+        found = pl.DataFrame([posts["row"][targets.rows], self._keys[topics]])
+        if not is_scored:
+            return found
 
-        is_first = np.diff(rows, prepend=-1) > 0
-        matched = words.take(rows[is_first])
-        verdicts = self._classifier.score_words(matched).select(
+        is_first = np.diff(targets.rows, prepend=-1) > 0
+        matched, renumbered = words.take(targets.rows[is_first]), replace(targets, rows=is_first.cumsum() - 1)
+        verdicts = self._classifier.score_words(matched, renumbered).select(
             pl.col("lang").cast(pl.Categorical), pl.col("label").cast(CLASS).fill_null("unscored"), "score"
         )
-        verdicts = verdicts.with_columns(fingerprints(matched))
-        return pl.DataFrame(
-            [posts["row"][rows], self._keys[topics], *verdicts[np.cumsum(is_first) - 1].iter_columns()]
-        )
+        return found.hstack([*verdicts.iter_columns(), fingerprints(matched).gather(renumbered.rows)])
+
+    def _numbers(self, keys: Sequence[str]) -> NDArray[np.int64]:
+        return pl.Series(keys, dtype=self._keys.dtype).to_physical().cast(pl.Int64).to_numpy()

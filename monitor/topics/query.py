@@ -1,40 +1,19 @@
-"""The query language, from text to a tree."""
+"""A query as a tree, and what follows from the tree alone: its target, and what a match must hold."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NoReturn
 
-from ...errors import MoodwireError
-from ...model.words import LINK
-from .terms import MAX_TERM_LETTERS, Term, query_words
+from .terms import Term
 
-MAX_QUERY_CHARACTERS = 10_000
-MAX_NESTING = 20
 MAX_NEAR_WORDS = 100
-
-_QUOTES = '"“”„«»'
-_TOKEN = re.compile(rf"[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]?|[()]|-(?=\S)|[^\s(){_QUOTES}]+")
-
-# Each of these would parse as plain words, and silently match far less than was meant.
-_MISTAKES = {
-    "(?i)^(?:and|or|not)$": 'write {upper} for the operator, or "{token}" for the word',
-    "^(?:И|ИЛИ|НЕ)$": "the operators are AND, OR and NOT",
-    LINK: "links are never searched",
-    r"[,;|](?!\d)|^&+$|^\+[^\W\d]": "join words with OR or AND, or put the text in quotes",
-    "^'.": "phrases go in double quotes",
-    r"\w\?+\w": "the only wildcard is * at the end of a word",
-    r"\w=": "only --topic takes NAME=QUERY; put text with an = in quotes",
-    r"\.toml$": "a file of topics goes after --topics",
-}
-# Countries' codes that are typed for their languages'.
-_LANGUAGE_OF_COUNTRY = {"kz": "kk", "ua": "uk", "by": "be", "us": "en", "gb": "en", "jp": "ja", "cn": "zh"}
 
 
 @dataclass(frozen=True)
 class Phrase:
-    """One term, or several in a row."""
+    """One term, or several in a row. `is_target`: it was written after `target:`."""
 
     terms: tuple[Term, ...]
+    is_target: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,8 +27,11 @@ class Near:
 
 @dataclass(frozen=True)
 class Field:
+    """Both in lower case. `is_kept`: the name is that of a column which the user asked to keep."""
+
     name: str
     value: str
+    is_kept: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,126 +49,62 @@ class AllOf:
     queries: tuple["Query", ...]
 
 
+@dataclass(frozen=True)
+class WholePost(AllOf):
+    """`target:*`. It matches every post, and asks for the post's tone."""
+
+
 Query = Phrase | Near | Field | Not | AnyOf | AllOf
 EVERYTHING = AllOf(())
 
 
-def parse(text: str) -> Query:
-    """Raises a MoodwireError that points at the place where `text` stops being a query."""
-    if len(text) > MAX_QUERY_CHARACTERS:
-        raise MoodwireError(f"the query is over {MAX_QUERY_CHARACTERS:,} characters: split it into topics")
-    return _Parser(text).whole()
+def children(query: Query) -> tuple[Query, ...]:
+    """The operands of NOT, OR and AND."""
+    if isinstance(query, Not):
+        return (query.query,)
+    return query.queries if isinstance(query, AnyOf | AllOf) else ()
 
 
-class _Parser:
-    """Recursive descent. From the loosest to the tightest: OR, AND, NOT, NEAR."""
+def parts(query: Query) -> Iterator[Query]:
+    yield query
+    for child in query.left + query.right if isinstance(query, Near) else children(query):
+        yield from parts(child)
 
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._tokens = [(token[0], token.start()) for token in _TOKEN.finditer(text)] + [("", len(text))]
-        self._at = 0
 
-    def whole(self) -> Query:
-        query = self._any_of(depth=0)
-        if self._next:
-            self._fail("this ) closes nothing")
-        return query
+def target(query: Query) -> list[Phrase]:
+    """The phrases that name what the topic is about. With none, a post's verdict is its tone."""
+    if any(isinstance(part, WholePost) for part in parts(query)):
+        return []
+    named = [part for part in parts(query) if isinstance(part, Phrase) and part.is_target]
+    return list(dict.fromkeys(named or _subject(query)))
 
-    @property
-    def _next(self) -> str:
-        return self._tokens[self._at][0]
 
-    def _take(self, *tokens: str) -> bool:
-        found = self._next in tokens
-        self._at += found
-        return found
+def _subject(query: Query) -> list[Phrase]:
+    """People write the subject first, and then narrow it down: `zorvex AND (slow OR awful)`."""
+    if isinstance(query, Phrase):  # An emoji is an opinion, and never a name.
+        return [query] if any(letter.isalnum() for term in query.terms for letter in term.text) else []
+    if isinstance(query, Near):
+        return _subject(AllOf((AnyOf(query.left), AnyOf(query.right))))
+    if isinstance(query, AnyOf):
+        return [phrase for child in query.queries for phrase in _subject(child)]
+    return next(filter(None, map(_subject, query.queries)), []) if isinstance(query, AllOf) else []
 
-    def _fail(self, problem: str, at: int | None = None) -> NoReturn:
-        start = self._tokens[self._at if at is None else at][1]
-        place = f"{self._text[max(start - 30, 0) : start]}▶{self._text[start : start + 30]}"
-        raise MoodwireError(f"{problem}, at character {start + 1}: {' '.join(place.split())}")
 
-    def _any_of(self, depth: int) -> Query:
-        queries = [self._all_of(depth)]
-        while self._take("OR"):
-            queries.append(self._all_of(depth))
-        return queries[0] if len(queries) == 1 else AnyOf(tuple(queries))
+def sought(query: Query) -> list[Phrase]:
+    """The phrases that a matching post is wanted for: all those outside NOT."""
+    if isinstance(query, Phrase | Near):
+        return [part for part in parts(query) if isinstance(part, Phrase)]
+    return [] if isinstance(query, Not) else [phrase for child in children(query) for phrase in sought(child)]
 
-    def _all_of(self, depth: int) -> Query:
-        queries = [self._not(depth)]
-        while self._take("AND") or self._next not in ("OR", ")", ""):
-            queries.append(self._not(depth))
-        return queries[0] if len(queries) == 1 else AllOf(tuple(queries))
 
-    def _not(self, depth: int) -> Query:
-        if depth > MAX_NESTING:
-            self._fail(f"the query nests more than {MAX_NESTING} deep")
-        return Not(self._not(depth + 1)) if self._take("NOT", "-") else self._near(depth)
-
-    def _near(self, depth: int) -> Query:
-        query = self._operand(depth)
-        while self._next.upper().startswith("NEAR/") or self._next == "NEAR":
-            at, gap = self._at, re.fullmatch("NEAR/([0-9]{1,3})", self._next.upper())
-            if not gap or int(gap[1]) > MAX_NEAR_WORDS:
-                self._fail(f"NEAR needs a number of words from 0 to {MAX_NEAR_WORDS}, as in NEAR/3")
-            self._at += 1
-            query = Near(self._phrases(query, at), self._phrases(self._operand(depth), at), int(gap[1]))
-        return query
-
-    def _phrases(self, query: Query, near_at: int) -> tuple[Phrase, ...]:
-        if isinstance(query, AnyOf):
-            return tuple(phrase for part in query.queries for phrase in self._phrases(part, near_at))
-        if not isinstance(query, Phrase):
-            self._fail("each side of NEAR must be a word, a phrase, or several joined by OR", near_at)
-        return (query,)
-
-    def _operand(self, depth: int) -> Query:
-        opened_at = self._at
-        if self._take("("):
-            query = self._any_of(depth + 1)
-            if not self._take(")"):
-                self._fail("this ( is never closed", opened_at)
-            return query
-        query = self._leaf(self._next)
-        self._at += 1
-        return query
-
-    def _leaf(self, token: str) -> Query:
-        if token in ("", ")", "AND", "OR", "NOT", "-") or token.startswith("NEAR/"):
-            self._fail("a word is missing")
-        if token == "*":
-            return EVERYTHING
-        if token[0] in _QUOTES:
-            if len(token) == 1 or token[-1] not in _QUOTES:
-                self._fail("this quote is never closed")
-            return self._phrase(token[1:-1], quoted=True)
-        for mistake, advice in _MISTAKES.items():
-            if re.search(mistake, token):
-                self._fail(advice.format(token=token, upper=token.upper()))
-        if field := re.fullmatch(r"([a-z]+):(.*)", token.lower()):
-            return self._field(field[1], field[2])
-        return self._phrase(token, quoted=False)
-
-    def _field(self, name: str, value: str) -> Field:
-        if name not in ("lang", "source"):
-            self._fail("the only fields are lang: and source:; put other text with a colon in quotes")
-        if not re.fullmatch("[a-z]{2}|und" if name == "lang" else ".+", value):
-            self._fail("write a field as in lang:ru or source:bluesky")
-        if name == "lang" and value in _LANGUAGE_OF_COUNTRY:
-            self._fail(f"that is a country: write lang:{_LANGUAGE_OF_COUNTRY[value]}")
-        return Field(name, value)
-
-    def _phrase(self, text: str, *, quoted: bool) -> Phrase:
-        terms: list[Term] = []
-        for piece in text.split():
-            if "*" in piece.removesuffix("*") or piece == "*":
-                self._fail("* can only end a word, as in deliver*")
-            words = query_words(piece.removesuffix("*"))
-            terms += [Term(word, "exact" if quoted else "inflected") for word in words]
-            if words and piece.endswith("*"):
-                terms[-1] = Term(words[-1], "prefix")
-        if not terms:
-            self._fail("there is no word here")
-        if any(len(term.text) > MAX_TERM_LETTERS for term in terms):
-            self._fail(f"a word is over {MAX_TERM_LETTERS} letters")
-        return Phrase(tuple(terms))
+def triggers(query: Query) -> list[Phrase | Near | Field] | None:
+    """Leaves of which a matching post must hold one; None if it needs none."""
+    if isinstance(query, Phrase | Near | Field):
+        return [query]
+    if isinstance(query, Not):
+        return None
+    options = [leaves for child in query.queries if (leaves := triggers(child)) is not None]
+    if isinstance(query, AllOf):
+        # A word rules out far more posts than a language or a source does.
+        return min(options, key=lambda leaves: any(isinstance(leaf, Field) for leaf in leaves), default=None)
+    return [leaf for leaves in options for leaf in leaves] if len(options) == len(query.queries) else None

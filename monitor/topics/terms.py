@@ -1,6 +1,7 @@
-"""Which words of a post count as a word of a query: case, sigils, prefixes and endings."""
+"""Which words of a post count as a word of a query: spellings, endings, and words inside tags."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,93 +11,184 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ...model.normalisation import ONE_LETTER, is_link, lower_case
+from ...model.normalisation import clean, is_link, tag_parts
 from ...model.words import split_words
 
 MAX_TERM_LETTERS = 140
-PUNCTUATION = -1
-_NO_TERMS = 0
+PUNCTUATION, NO_TERMS = -1, 0
 
 # Symbols such as + & $ % stay words, so that `c++` is not `c`.
 _PUNCTUATION = r"^[\p{P}\p{Cf}`--[&%#@]]+$"
-_LEAD = r"^(?:[#@]|(?:[ldj]|qu|un|dell|dall|nell|sull|all)')"
+
+_PLAIN_WORD = re.compile("[#@]?[a-zA-Z0-9à-öø-ÿА-яәғқңөұүһі]+")
+
+# Accents and Arabic's hamza. The breve stays, because й is not и to anyone.
+_ACCENTS = r"[\u0300-\u0305\u0307-\u036f\u0653-\u0655]"
+# Letters that people type as another when their keyboard lacks them: Latin, Greek, Kazakh and Arabic.
+_TYPED_AS = {
+    **dict(zip("ăğıłøđςәғқңөұүһіٱىة", "agilodσагкноуухиايه", strict=True)),
+    **{"ß": "ss", "æ": "ae", "œ": "oe"},
+}
+
+# What may be joined to the front of a word: a sign, a French or Italian article, an Arabic particle.
+_LEAD = re.compile(r"[#@]?(?:(?:[ldj]|qu|un|dell|dall|nell|sull|all)')?")
+_ARABIC_LEAD = re.compile("[#@]?[وف]?(?:[بكل]?(?:ال)?|لل)")
+_LONGEST_LEAD = len("#dell'")
+
 _RUSSIAN = "[аяуюеоыиьй]|[ое][мйю]|[ое]в|[ая](?:м|ми|х)|ью|[ыи](?:й|е|м|ми|х)|ая|яя|[ое]е|ую|юю|[ое](?:го|му)"
 _KAZAKH = (
     "(?:[лдт][ае]р)?"  # plural
     "(?:[ыі]?(?:м|м[ыі]з|ң|ң[ыі]з)|с?[ыі]н?)?"  # possessive
     "(?:[ндт][ыі]ң?|[ндт]ин|[ғгқк]?[ае]|[дт][ае](?:ғы|гі)?|[ндт][ае]н|[мбп]ен)?"  # case
 )
-_STEM_ENDING = re.compile(_RUSSIAN)
-_WORD_ENDING = re.compile(f"'?(?:{_RUSSIAN}|{_KAZAKH})")
+# The same in Russian letters, less the endings that would then make Ленин and Марина forms of other words.
+_KAZAKH_IN_RUSSIAN = (
+    "(?:[лдт][ае]р)?(?:[ыи]?(?:м|[мн][ыи]з)|с?[ыи](?:н(?=[дн]))?)?"
+    "(?:[ндт][ыи]н?|[гк]?[ае]|[дт][ае](?:г[ыи])?|[ндт][ае]н|[мбп]ен)?"
+)
+_TURKISH = "'(?:l[ae]r)?(?:[yns]?[aeiu]|n?[iu]n|n?[dt][ae](?:n|ki)?|y?l[ae]|[dt][iu]r)"
+_KOREAN = (
+    "들?(?:에게?서?|한테서?|으?로|이?랑|[와과]|보다|처럼|까지|부터)?"  # plural and case
+    "(?:[이가은는을를의도만]|이?[다나야라]|입니다)?"  # subject, object, topic or copula
+)
+_ARABIC = "ي|[هكن]ا?|[هك][من]"  # Possessive pronouns.
+
 _DICTIONARY_FORM = re.compile("(.{3,}?)(?:[ыио]й|ая|[оы]е|[аяоеыиьй])")
 _VOICED = {"к": "г", "қ": "ғ", "п": "б"}
 
 
 @dataclass(frozen=True)
 class Term:
+    """A word of a query, cleaned. A `joined` term is a phrase without its spaces, as a tag spells it."""
+
     text: str
-    match: Literal["exact", "inflected", "prefix"]
+    match: Literal["exact", "inflected", "prefix", "joined"]
 
 
-def fold(words: pl.Series) -> pl.Series:
-    """The spelling in which words are compared."""
-    return lower_case(words).str.replace_many(ONE_LETTER | {"\u0307": "", "&amp;": "&"})
+@dataclass(frozen=True)
+class Stem:
+    """A word matches if it is a `lead`, this `text` and an `ending`. With `is_folded`, once it is folded."""
+
+    text: str
+    ending: str
+    is_folded: bool
+    lead: re.Pattern[str] = _LEAD
+
+
+def fold(cleaned: pl.Series) -> pl.Series:
+    """The spelling that a word shares with all the ways in which it is typed: `Nestlé` and `nestle`."""
+    odd = (cleaned.str.len_bytes() > cleaned.str.len_chars()).arg_true()
+    bare = cleaned.gather(odd).str.normalize("NFD").str.replace_all(_ACCENTS, "").str.normalize("NFC")
+    return cleaned.clone().scatter(odd, bare.str.replace_many(_TYPED_AS))
+
+
+def cleaned_words(words: pl.Series) -> pl.Series:
+    return clean(words).str.replace("&amp;", "&", literal=True)
 
 
 def query_words(text: str) -> list[str]:
-    """The folded words of a piece of a query, split just as a post is."""
-    folded = fold(split_words(pl.Series([text])).running())
-    return folded.filter(~folded.str.contains(_PUNCTUATION)).to_list()
+    """The cleaned words of a piece of a query, split just as a post is."""
+    if _PLAIN_WORD.fullmatch(text):  # Most are, and the polars calls below take a millisecond a word.
+        return [text.lower()]
+    words = cleaned_words(split_words(pl.Series([text])).running())
+    return words.filter(~words.str.contains(_PUNCTUATION) & (words != "")).to_list()
+
+
+def stems(terms: Sequence[Term]) -> list[list[Stem]]:
+    """For each term, every way to spell a word that matches it."""
+    folded = fold(pl.Series([term.text for term in terms], dtype=pl.String))
+    return [list(_stems(term, text)) for term, text in zip(terms, folded, strict=True)]
+
+
+def _stems(term: Term, folded: str) -> Iterator[Stem]:
+    if term.match == "exact":
+        yield Stem(term.text, "", is_folded=False)
+    elif term.match == "prefix":
+        yield Stem(folded, ".*", is_folded=True)
+    elif term.match == "joined":
+        yield Stem(folded, "", is_folded=True, lead=re.compile("[#@]"))
+    elif re.fullmatch("[가-힣]{2,}", folded):
+        yield Stem(folded, _KOREAN, is_folded=True)
+    elif folded[:1] in "#@" or len(folded) < 3:
+        yield Stem(folded, "", is_folded=True)
+    elif re.fullmatch("[ء-ي]+", folded):
+        # After the particle ل, the article ال loses its first letter.
+        for spelling in {folded, re.sub("^ال", "لل", folded)}:
+            yield Stem(spelling, f"(?:{_ARABIC})?", is_folded=True, lead=_ARABIC_LEAD)
+        if term.text.endswith("ة"):
+            yield Stem(folded[:-1] + "ت", _ARABIC, is_folded=True, lead=_ARABIC_LEAD)  # خدمة, خدمتهم
+    else:
+        yield from _inflected(term.text, _KAZAKH, is_folded=False)
+        yield from _inflected(folded, _KAZAKH_IN_RUSSIAN, is_folded=True)
+
+
+def _inflected(word: str, kazakh: str, *, is_folded: bool) -> Iterator[Stem]:
+    yield Stem(word, f"'?(?:{_RUSSIAN}|{kazakh})|{_TURKISH}|{_KOREAN}", is_folded)
+    if ending := _DICTIONARY_FORM.fullmatch(word):
+        yield Stem(ending[1], _RUSSIAN, is_folded)  # доставка, доставку
+    if len(word) > 4 and word.endswith(("ок", "ец")):
+        yield Stem(word[:-2] + word[-1], _RUSSIAN, is_folded)  # звонок, звонка
+    if word[-1] in _VOICED:
+        yield Stem(word[:-1] + _VOICED[word[-1]], f"(?=[ыіи]){kazakh}", is_folded)  # мектеп, мектебі
 
 
 class TermIndex:
-    """Maps a word to the set of terms that it matches, at a cost that does not grow with the terms."""
+    """Maps a word to the set of terms that it matches, at a cost that does not grow with the terms.
+
+    A set holds twice a term's number, plus one where the term is only a part of a hashtag or a handle.
+    """
 
     def __init__(self, terms: Sequence[Term]) -> None:
         self.term_sets: list[tuple[int, ...]] = [()]
-        self._set_ids = {self.term_sets[_NO_TERMS]: _NO_TERMS}
-        self._by_stem: defaultdict[str, list[tuple[int, re.Pattern[str]]]] = defaultdict(list)
-        for number, term in enumerate(terms):
-            for stem, endings in _stems(term):
-                self._by_stem[stem].append((number, endings))
-        self._openings = [lead + stem for stem in self._by_stem for lead in "\n#@'"]
+        self._set_numbers = {self.term_sets[NO_TERMS]: NO_TERMS}
+        self._terms = terms
+        self._by_text: defaultdict[str, list[tuple[int, Stem]]] = defaultdict(list)
+        for number, spellings in enumerate(stems(terms)):
+            for stem in spellings:
+                self._by_text[stem.text].append((number, stem))
+        self._lengths = sorted(set(map(len, self._by_text)))
+        # A word can match only if it holds a stem, or an underscore that may lie inside one.
+        self._clues = fold(pl.Series([*self._by_text, "_"])).unique().to_list()
 
     def look_up(self, words: pl.Series) -> NDArray[np.int32]:
-        """For each word, its place in `term_sets`, or PUNCTUATION."""
-        folded = fold(words)
-        found = np.where(folded.str.contains(_PUNCTUATION).to_numpy(), PUNCTUATION, _NO_TERMS)
-        likely = ("\n" + folded).str.contains_any(self._openings).arg_true()
-        likely = likely.filter(~is_link(words.gather(likely)))
-        folded = folded.gather(likely)
-        without_server = folded.str.replace(r"^(@[^@.]+)[@.].*", "$1")
-        bare = without_server.str.replace(_LEAD, "")
-        for row, *forms in zip(likely, folded, without_server, bare, strict=True):
-            terms = tuple(sorted({term for form in set(forms) for term in self._terms(form)}))
-            if terms not in self._set_ids:
-                self._set_ids[terms] = len(self.term_sets)
+        """For each word, the number of its set in `term_sets`, or PUNCTUATION."""
+        cleaned = cleaned_words(words)
+        folded = fold(cleaned)
+        found = np.where(cleaned.str.contains(_PUNCTUATION).to_numpy(), PUNCTUATION, NO_TERMS)
+        rows = (folded.str.contains_any(self._clues) & ~is_link(words)).arg_true()
+        parts = tag_parts(words.gather(rows))
+        folded_parts = iter(fold(cleaned_words(parts.explode().drop_nulls())))
+        for row, word, folded_word, size in zip(
+            rows, cleaned.gather(rows), folded.gather(rows), parts.list.len(), strict=True
+        ):
+            terms = self._term_set(word, folded_word, [next(folded_parts) for _ in range(size)])
+            if terms not in self._set_numbers:
+                self._set_numbers[terms] = len(self.term_sets)
                 self.term_sets.append(terms)
-            found[row] = self._set_ids[terms]
+            found[row] = self._set_numbers[terms]
         return found.astype(np.int32)
 
-    def _terms(self, word: str) -> Iterator[int]:
-        for cut in range(1, min(len(word), MAX_TERM_LETTERS) + 1):
-            for term, endings in self._by_stem.get(word[:cut], ()):
-                if endings.fullmatch(word[cut:].removesuffix("'s")):
-                    yield term
+    def _term_set(self, word: str, folded: str, parts: list[str]) -> tuple[int, ...]:
+        whole = {*self._matching(word, is_folded=False), *self._matching(folded, is_folded=True)}
+        if word.startswith("@"):  # A handle is also known without its server.
+            for spelling, is_folded in ((word, False), (folded, True)):
+                whole.update(self._matching("@" + re.split("[@.]", spelling)[1], is_folded=is_folded))
+        # `#WeWorkIPO` holds `wework`, so every run of neighbouring parts is tried.
+        inside = set[int]()
+        for end in range(1, len(parts) + 1):
+            for start in range(end):
+                terms = self._matching("#" + "".join(parts[start:end]), is_folded=True)
+                terms = (term for term in terms if self._terms[term].text[0] != "#")
+                (whole if end - start == len(parts) else inside).update(terms)
+        return tuple(sorted([2 * term for term in whole] + [2 * term + 1 for term in inside - whole]))
 
-
-def _stems(term: Term) -> Iterator[tuple[str, re.Pattern[str]]]:
-    """Each way to begin a matching word, with what may follow it."""
-    word = term.text
-    if term.match == "prefix":
-        yield word, re.compile(".*")
-    elif term.match == "exact" or word[0] in "#@" or len(word) < 3:
-        yield word, re.compile("")
-    else:
-        yield word, _WORD_ENDING
-        if ending := _DICTIONARY_FORM.fullmatch(word):
-            yield ending[1], _STEM_ENDING  # доставка, доставку
-        if len(word) > 4 and word.endswith(("ок", "ец")):
-            yield word[:-2] + word[-1], _STEM_ENDING  # звонок, звонка
-        if word[-1] in _VOICED:
-            yield word[:-1] + _VOICED[word[-1]], re.compile(f"(?=[ыі]){_KAZAKH}")  # мектеп, мектебі
+    def _matching(self, word: str, *, is_folded: bool) -> Iterator[int]:
+        for start in range(min(len(word), _LONGEST_LEAD + 1)):
+            for length in self._lengths[: bisect(self._lengths, len(word) - start)]:
+                for term, stem in self._by_text.get(word[start : start + length], ()):
+                    if (
+                        stem.is_folded == is_folded
+                        and stem.lead.fullmatch(word, 0, start)
+                        and re.fullmatch(stem.ending, word[start + length :].removesuffix("'s"))
+                    ):
+                        yield term

@@ -8,15 +8,29 @@ from hypothesis import strategies as st
 
 from moodwire.errors import MoodwireError
 from moodwire.model.words import split_words
-from moodwire.monitor.topics.config import Topic, TopicsConfig, load_topics
+from moodwire.monitor.pipeline.match import PREFILTER_FROM_ITEMS, Pipeline
+from moodwire.monitor.topics.config import Topic, TopicsConfig, checked_topic, load_topics
 from moodwire.monitor.topics.matcher import Matcher
-from moodwire.monitor.topics.query import parse
+from moodwire.monitor.topics.parser import QueryError, parse
+from moodwire.monitor.topics.prefilter import could_match
+from moodwire.monitor.topics.terms import query_words
+from support.monitors import items_of
+from support.streams import make_posts
+
+
+def match(queries, texts, **fields):
+    items = pl.DataFrame({"text": texts, **fields}).cast(pl.String)
+    matcher = Matcher([parse(query) for query in queries])
+    targets, topics = matcher.match(split_words(items["text"]), items.select(**matcher.columns))
+    for number, query in enumerate(queries):
+        passes = items.with_columns(passes=could_match([Topic("t", query)]))["passes"]
+        assert passes.gather(targets.rows[topics == number]).all(), f"the prefilter loses a match of {query}"
+    return targets, topics
 
 
 def matches(queries, texts, **fields):
-    columns = {name: pl.Series(values, dtype=pl.String) for name, values in fields.items()}
-    rows, topics = Matcher([parse(q) for q in queries]).match(split_words(pl.Series(texts)), columns)
-    return list(zip(rows.tolist(), topics.tolist(), strict=True))
+    targets, topics = match(queries, texts, **fields)
+    return list(zip(targets.rows.tolist(), topics.tolist(), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -64,6 +78,47 @@ def matches(queries, texts, **fields):
         ('app NEAR/1 (slow OR "very bad")', ["app is slow", "very bad, that app"], ["app is so slow", "app"]),
         ("go NEAR/0 go", ["go go"], ["go"]),
         ("*", ["anything", "!"], []),
+        (
+            "zorvex",
+            ["#ZorvexDown", "#BoycottZorvex", "#zorvex_fail", "@ZorvexSupport", "#Zorvex2027", "#ZORVEXDown"],
+            ["#Zorvexia", "#zorvexdown", "@someone@zorvex.example", "ZorvexDown"],
+        ),
+        ("art", ["#ModernArt"], ["#party", "#PartyTime", "#StartUp"]),
+        ("wework", ["#WeWorkIPO", "#we_work", "@WeWorkUK"], ["we work", "#WeWorked"]),
+        (
+            '"best buy"',
+            ["#BestBuy", "@bestbuy", "#NoBestBuy", "#best_buy"],
+            ["#BestDeals buy", "bestbuy"],
+        ),
+        ("#zorvex OR @zorvex", ["#Zórvex"], ["#ZorvexDown", "@ZorvexSupport"]),
+        ('"zorvex"', ["𝐙𝐨𝐫𝐯𝐞𝐱", "Zor\u200bvex"], ["#ZorvexDown", "Zórvex"]),
+        (
+            "zorvex",
+            [
+                *(f"Zor{mark}v{mark}ex" for mark in "\u200b\u200c\u200d\u200e\ufeff\u034f"),
+                "Ｚｏｒｖｅｘ",
+            ],
+            ["zor vex"],
+        ),
+        ("nestle", ["Nestlé", "NESTLÉ", "Nestle\u0301"], ["nestles"]),
+        ("café OR straße OR şişli", ["cafe", "STRASSE", "SISLI", "ŞİŞLİ'de"], ["caf"]),
+        ('"cafe"', ["Cafe"], ["café"]),
+        ("халық", ["халык", "ХАЛЫКТЫН", "халықтың", "халыгы"], ["халат"]),
+        ("кызмет", ["қызмет", "қызметіңіз", "кызметинде"], ["кызметкер"]),
+        ("лен OR мой", ["лена", "мой"], ["Ленин", "мои"]),
+        ("ارامكو", ["أرامكو", "وأرامكو", "لأرامكو", "#أرامكو_السعودية"], ["ارام"]),
+        ("الخدمة", ["والخدمة", "الخـــدمة", "الخِدْمَة", "بالخدمة", "للخدمة", "الخدمه"], ["الخدم"]),
+        ("خدمة", ["الخدمة", "خدمتهم", "وللخدمة"], ["مستخدمة"]),
+        ('"халық банк"', ["Халық банкте", "халык банки"], ["халық және банк"]),
+        ("халық-банк", ["Халық банкте"], ["банк халық"]),
+        ("삼성 OR zorvex", ["삼성이", "삼성에서는", "Zorvex는", "Zorvex'in"], ["삼성동"]),
+        ("ไปรษณีย์", ["วันนี้ไปรษณีย์ส่งช้ามาก"], ["วันนี้ส่งช้ามาก"]),
+        (
+            "ゾルベックス OR 快递",
+            ["今ゾルベックスが", "ｿﾞﾙﾍﾞｯｸｽ", "这个快递太慢"],
+            ["ソルヘックス", "快点递"],
+        ),
+        ("a –b", ["a"], ["a b"]),
     ],
 )
 def test_a_query_matches_what_it_says(query, yes, no):
@@ -82,6 +137,87 @@ def test_fields_match_the_language_and_the_source():
         source=[None, "bluesky"],
     )
     assert found == [(0, 0), (0, 2), (1, 1)]
+
+
+def test_fields_match_the_author_the_site_and_kept_columns():
+    queries = ["author:@Ann", 'author:"Bo Li"', "site:example.org", "site:https://www.news.example.org/"]
+    queries += ['field."Sales region":"North East"', "field.tier:1"]
+    found = matches(
+        queries,
+        ["a", "a", "see https://example.org/a"],
+        author=["@ann", "bo li", "anna"],
+        url=["https://News.Example.org:8/a", "http://example.org", "https://notexample.org/?example.org"],
+        fields=['{"Sales Region":"north east"}', '{"tier":"1"}', None],
+    )
+    assert found == [(0, 0), (0, 2), (0, 3), (0, 4), (1, 1), (1, 2), (1, 5)]
+
+
+@pytest.mark.parametrize(
+    ("query", "text", "marked"),
+    [
+        ("zorvex OR зорвекс", "Zorvex's app, в Зорвексе", "Zorvex's Зорвексе"),
+        ("zorvex AND (slow OR awful)", "awful slow Zorvex", "Zorvex"),
+        ("lang:en zorvex NEAR/3 slow NOT quillo", "slow Zorvex", "Zorvex"),
+        ("(slow OR awful) AND target:(zorvex OR quillo)", "awful Zorvex", "Zorvex"),
+        ('app target:"best buy"', "the Best-Buy app", "Best - Buy"),
+        ("outage OR crash target:*", "an outage", ""),
+        ("😡 zorvex", "😡 Zorvex", "Zorvex"),
+        ("zorvex", "#BoycottZorvex @ZorvexSupport #Zorvex", "@ZorvexSupport #Zorvex"),
+        ("NOT spam", "ham", ""),
+        ("*", "anything", ""),
+    ],
+)
+def test_the_target_is_the_subject_of_the_query(query, text, marked):
+    targets, topics = match(["other", query], ["other words", text], lang=["en", "en"])
+    assert (targets.rows[-1], topics[-1]) == (1, 1)
+    words = split_words(pl.Series([text])).running()
+    assert " ".join(words.gather(sorted(set(targets.positions[targets.offsets[-2] :])))) == marked
+
+
+def test_a_verdict_depends_on_no_other_topic_and_is_the_one_explained(shipped_classifier):
+    texts = [
+        "Zorvex is great, unlike Plinvek which is a scam",
+        "nothing",
+        "#BoycottZorvex",
+        "I hate Plinvek",
+    ]
+    items = items_of([{"text": text} for text in texts * 2], 0)
+    topics = [Topic(query, query) for query in ("zorvex", "plinvek", "*")]
+    pipeline = Pipeline(shipped_classifier, topics)
+    together = pipeline.matches(items)
+    for topic in topics:
+        alone = Pipeline(shipped_classifier, [topic]).matches(items).drop("topic")
+        assert alone.equals(together.filter(topic=topic.key).drop("topic"))
+        explained = pipeline.explain(items["text"][alone["row"]].to_list(), [topic.key] * len(alone))
+        sums = [sum(word.share for word in shares) for shares in explained]
+        assert sums == pytest.approx(alone["score"].fill_null(0).to_list(), abs=1e-3)
+    assert pipeline.matched_spans(texts, [topics[0].key] * 4) == [[(0, 6)], [], [(0, 14)], []]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=30)
+@given(st.lists(st.lists(st.characters(exclude_categories=["Cs"]), min_size=1, max_size=3), min_size=20))
+def test_the_prefilter_keeps_a_post_for_each_of_its_words(insertions):
+    texts = [f"zor{''.join(characters)}vex" for characters in insertions]
+    words = {word for text in texts[:3] for word in query_words(text) if word.isalnum()}
+    assert matches(["zorvex", *(f'"{word}"' for word in words)], [*texts, "Zorvex"])
+
+
+def test_with_no_topics_nothing_matches(shipped_classifier):
+    assert Pipeline(shipped_classifier, ()).matches(items_of([{"text": "a"}] * 2, 0)).is_empty()
+
+
+def test_a_large_batch_is_prefiltered_and_gives_the_same_matches(shipped_classifier):
+    items = items_of(make_posts(PREFILTER_FROM_ITEMS, start_s=0, end_s=1), 0)
+    pipeline = Pipeline(shipped_classifier, [Topic("a", "zorvex"), Topic("b", "ужас OR source:other")])
+    whole, part = pipeline.matches(items), pipeline.matches(items[:-1])
+    assert len(part) > 300
+    assert whole.filter(pl.col("row") < len(items) - 1).equals(part)
+
+
+def test_the_prefilter_rules_out_what_holds_no_stem():
+    texts = pl.DataFrame({"text": ["Zorvex", "naïve 😀", "ДОСТАВКУ", "Привет", "a_b", None]})
+    passes = texts.select(could_match([Topic("t", "zorvex OR доставка")])).to_series()
+    assert passes.to_list() == [True, False, True, False, False, False]
 
 
 def random_query(rng, depth):
@@ -135,6 +271,18 @@ def test_all_topics_at_once_agree_with_a_naive_judge():
         ("we?ork", "only wildcard"),
         ("ceo=neumann", "NAME=QUERY"),
         ("topics.toml", "--topics"),
+        ('"flight delayed"~3', "NEAR/3 delayed.* character 17"),
+        *((f"a {near} b", "NEAR/3") for near in ("ONEAR/3", "W/3", "PRE/2", "ADJ3", "AROUND(3)", "NEAR/3f")),
+        ("roam~", "no fuzzy match"),
+        ("zorvex^2", "no weights"),
+        *((query, "other signs") for query in ("{Zorvex}", "[a TO b]", "/zor.ex/", "<<<note>>>", r"a\-b")),
+        *((query, "OR or AND") for query in ("a && b", "a || b", '+"a b"')),
+        ("a !b", "write NOT"),
+        ("a XOR b", "AND, OR and NOT"),
+        ("deliver$", "only wildcard"),
+        *((query, "only fields") for query in ("min_faves:10", "is:retweet", 'title:"a b"', "author.name:a")),
+        *((query, "one whole value") for query in ("author:", "author:an*", "site:a.org/b", "author:(a)")),
+        ("target:(a b)", "a target is"),
         ("", "a word is missing"),
         ("(" * 500, "nests more than"),
         ("a " * 6000, "over 10,000 characters"),
@@ -157,6 +305,12 @@ def test_any_text_is_a_usable_query_or_a_one_line_error(pieces):
     assert outcome in ([], [(0, 0)], 1)
 
 
+def test_an_error_points_into_the_query_as_it_was_typed():
+    with pytest.raises(QueryError) as refusal:
+        checked_topic("name", "  a   OR  )")
+    assert (refusal.value.position, refusal.value.problem) == (10, "a word is missing")
+
+
 def test_options_name_topics():
     assert load_topics([]) == (Topic("all", "*"),)
     assert load_topics(["zorvex", "x = a OR b"]) == (Topic("zorvex", "zorvex"), Topic("x", "a OR b"))
@@ -177,11 +331,11 @@ def test_a_broken_file_keeps_the_old_topics_and_a_mended_one_replaces_them(tmp_p
         file.write_text(broken)
         os.utime(file, (number, number))
         assert [config.reload() for _ in range(3)] == [False] * 3
-        assert (config.topics, config.is_broken) == ((Topic("a", "a"),), True)
+        assert (config.topics, bool(config.error)) == ((Topic("a", "a"),), True)
     assert caplog.text.count("keeping the old topics") == 4
     file.write_text('[topics]\nb = "b"')
     assert [config.reload() for _ in range(3)] == [False, True, False]
-    assert (config.topics, config.is_broken) == ((Topic("b", "b"),), False)
+    assert (config.topics, config.error) == ((Topic("b", "b"),), None)
 
 
 def test_a_handle_matches_by_its_name_or_whole_and_never_by_its_server():
