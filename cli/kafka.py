@@ -95,6 +95,7 @@ def ingest(
 @option("--group", help="The consumer group. Default: the store's own.")
 @option("--replace-kafka-topic", metavar="NAME", default="", help="Take over a store that counts this topic.")
 @option("--dead-letter-topic", help="Where unreadable items go. Default: the topic's name + .dead-letters")
+@option("--scored-topic", metavar="NAME", help="Also write each match with its verdict to this topic.")
 @model_option
 @option(
     "--replace-model", metavar="ID", default="", help="Take over a store that is counted with this model."
@@ -115,6 +116,7 @@ def worker(
     group: str | None,
     replace_kafka_topic: str,
     dead_letter_topic: str | None,
+    scored_topic: str | None,
     model: str | None,
     replace_model: str,
     device: Device,
@@ -126,6 +128,8 @@ def worker(
     dead_letter_topic = dead_letter_topic or f"{kafka.topic}.dead-letters"
     if dead_letter_topic == kafka.topic:
         raise click.UsageError("--dead-letter-topic must not be --kafka-topic: its items would be read again")
+    if scored_topic in (kafka.topic, dead_letter_topic):
+        raise click.UsageError("--scored-topic must be neither --kafka-topic nor --dead-letter-topic")
     log, stop = start_log(log_format), stop_on_signal()
     from ..model import Classifier
     from ..monitor.counts.writer import StoreWriter
@@ -139,16 +143,21 @@ def worker(
     config, classifier = TopicsConfig(topics, topics_file), Classifier(model, device=device)
     connection = connect(redis)
     store = StoreWriter(connection, classifier.model_id, replaces=replace_model)
+    # A forgotten option must not take every other worker's topics away.
+    counting = BatchCounter(store, classifier, config, defers=not (topics or topics_file))
     metrics = WorkerMetrics(
-        device=classifier.device, model=classifier.model_id, topics_are_broken=lambda: config.is_broken
+        device=classifier.device,
+        model=classifier.model_id,
+        topics_are_broken=lambda: config.is_broken,
+        topics_are_overruled=lambda: counting.is_overruled,
     )
     running = Worker(
         kafka,
-        # A forgotten option must not take every other worker's topics away.
-        BatchCounter(store, classifier, config, defers=not (topics or topics_file)),
+        counting,
         metrics,
         binder=Binder(connection, kafka.topic, group, replaces=replace_kafka_topic),
         dead_letter_topic=dead_letter_topic,
+        scored_topic=scored_topic,
     )
     port = serve_health(metrics.registry, running.is_ready, host, metrics_port)
     log.info("model %s runs on %s; metrics on port %d", classifier.model_id, classifier.device, port)

@@ -6,13 +6,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..items import SourceError
+from .. import wire
+from ..items import SOURCE_NAME, SourceError
 from .producer import Outgoing, Producer
 from .settings import KafkaSettings
 
 MAX_LETTER_BYTES = 512 << 10  # Any broker takes this much. The original stays where the headers say.
 MAX_DETAIL_CHARACTERS = 500
 RETRY_REFUSED_S = 60
+SCORED_PARTITIONS = 12  # As many as `ingest` gives the topic of posts.
 
 log = logging.getLogger(__name__)
 
@@ -68,3 +70,27 @@ class DeadLetters:
         if self._producer:
             self._producer.close()
             self._producer = None
+
+
+class ScoredPosts:
+    """Gives other consumers each match with its verdict. What Kafka refuses is an error, never skipped."""
+
+    def __init__(self, settings: KafkaSettings, topic: str) -> None:
+        self._producer = Producer(replace(settings, topic=topic), new_partitions=SCORED_PARTITIONS)
+
+    def deliver(self, matches: pl.DataFrame) -> None:
+        """A record for each: its verdict, then the post as the wire has it. Returns once all are safe."""
+        posts = wire.encode(matches.with_columns(SOURCE_NAME, created_at_ms="time_ms"))
+        score = pl.col("score").cast(pl.Float64).round(4)
+        verdict = pl.struct("topic", pl.col("lang", "label").cast(pl.String), score).struct.json_encode()
+        value = pl.concat_str(verdict.str.strip_suffix("}"), posts.str.slice(1), separator=",")
+        records = matches.select(value=value, key=pl.format("{}:{}", "hash", "topic")).cast(pl.Binary)
+        self._producer.deliver(Outgoing(*record) for record in records.iter_rows())
+
+    def deliver_deletes(self, items: pl.DataFrame) -> None:
+        """Every notice among the items: it does not say which topics its post had matched."""
+        notices = wire.encode(items.filter("deletes").with_columns(SOURCE_NAME))
+        self._producer.deliver(map(Outgoing, notices.cast(pl.Binary)))
+
+    def close(self) -> None:
+        self._producer.close()

@@ -1,6 +1,5 @@
 """What one `worker` or `ingest` says about itself. The shared counts are `serve`'s to export."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info
 from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from ...ingest.clock import now_ms
 from ...ingest.items import DROP_REASONS, Batch, Source, SourceKind, SourceState
 from ...ingest.kafka.consumer import Fetched
 from ..pipeline.schemas import IS_POST
@@ -40,7 +40,14 @@ class _Ages(Collector):
 
 
 class WorkerMetrics:
-    def __init__(self, *, device: str, model: str, topics_are_broken: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        *,
+        device: str,
+        model: str,
+        topics_are_broken: Callable[[], bool],
+        topics_are_overruled: Callable[[], bool],
+    ) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         own: dict[str, Any] = {"namespace": "moodwire_worker", "registry": registry}
@@ -49,6 +56,9 @@ class WorkerMetrics:
         )
         Gauge("topics_file_broken", "1 while an edit of the topics is refused.", **own).set_function(
             topics_are_broken
+        )
+        Gauge("topics_overruled", "1 while it counts another worker's topics.", **own).set_function(
+            topics_are_overruled
         )
         self.refusals = Counter("refused_batches", "Batches that the store refused as stale.", **own)
         self._posts = Counter("posts", "Posts counted by this worker.", **own)
@@ -76,7 +86,7 @@ class WorkerMetrics:
         for reason, counter in self._drops.items():
             counter.inc(books[f"dropped:{reason}"])
         dated_ms = pl.min_horizontal("created_at_ms", "arrived_at_ms").filter(IS_POST)
-        self._ages.observe(fetched.items.select((time.time() - dated_ms / 1000).clip(0)).to_series())
+        self._ages.observe(fetched.items.select(((now_ms() - dated_ms) / 1000).clip(0)).to_series())
 
 
 def _label(source: Source) -> str:

@@ -3,17 +3,16 @@
 import logging
 import math
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from threading import Event
 
 from ...ingest.kafka.consumer import GroupReader, TopicChanged
-from ...ingest.kafka.outputs import DeadLetters
+from ...ingest.kafka.outputs import DeadLetters, ScoredPosts
 from ...ingest.kafka.settings import KafkaSettings, KafkaUnavailable
 from ...ingest.kafka.topic import TopicProbe
 from ...ingest.outage import Outage
-from ..counts.connection import StoreUnavailable
-from ..counts.writer import StaleWrite
+from ..counts.connection import StaleWrite, StoreUnavailable
 from .batches import BatchCounter
 from .binding import Binder, Binding
 from .process_metrics import WorkerMetrics
@@ -37,8 +36,10 @@ class Worker:
         *,
         binder: Binder,
         dead_letter_topic: str,
+        scored_topic: str | None,
     ) -> None:
-        self._kafka, self._binder, self._dead_letter_topic = kafka, binder, dead_letter_topic
+        self._kafka, self._binder = kafka, binder
+        self._dead_letter_topic, self._scored_topic = dead_letter_topic, scored_topic
         self._counting, self._metrics = counting, metrics
         self._kafka_outage, self._store_outage = Outage("Kafka"), Outage("Redis")
         self._stepped_at_s = -math.inf
@@ -54,11 +55,14 @@ class Worker:
                 binding = self._join()
                 positions = partial(self._positions, binding)
                 with (
+                    closing(ScoredPosts(self._kafka, topic))
+                    if (topic := self._scored_topic)
+                    else nullcontext() as scored,
                     GroupReader(self._kafka, binding.group, positions, owner=binding.store_id) as reader,
                     closing(DeadLetters(self._kafka, self._dead_letter_topic)) as dead_letters,
                 ):
                     while not stop.is_set():
-                        self._step(reader, dead_letters)
+                        self._step(reader, dead_letters, scored)
             except TopicChanged:
                 log.info("topic %s was changed or removed; joining again", self._kafka.topic)
             except _Rebound:
@@ -82,14 +86,17 @@ class Worker:
             raise _Rebound
         return self._counting.join()
 
-    def _step(self, reader: GroupReader, dead_letters: DeadLetters) -> None:
+    def _step(self, reader: GroupReader, dead_letters: DeadLetters, scored: ScoredPosts | None) -> None:
         """One batch. A crash at any line replays it; the store refuses positions that it has passed."""
         fetched = reader.poll()
         self._kafka_outage.end()
         began_s = time.perf_counter()
-        letters = dead_letters.deliver(fetched.items)  # Waits for acks: the next line would bury these.
+        # Each output waits for its acks before the store moves on, which would bury what is not yet sent.
+        letters = dead_letters.deliver(fetched.items)
+        if scored:
+            scored.deliver_deletes(fetched.items)
         try:
-            books = self._counting.count(fetched.items, fetched.progress)
+            books = self._counting.count(fetched.items, fetched.progress, scored and scored.deliver)
         except StaleWrite:
             self._metrics.refusals.inc()
             reader.rewind()

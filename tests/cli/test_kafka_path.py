@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -171,3 +172,41 @@ def test_editing_the_topics_loses_and_doubles_nothing(moodwire, kafka, kafka_top
         sum("Zorvex" not in post["text"] for post in posts[first:]) for first in (sent, 1000)
     )
     assert after <= counted["changes"]["posts"] <= since_the_edit
+
+
+def test_each_match_reaches_the_scored_topic_under_a_key_that_a_rebuild_repeats(
+    moodwire, kafka, kafka_topic, redis_server, tmp_path
+):
+    now_s = int(time.time())
+    posts = make_posts(200, start_s=now_s - 60, end_s=now_s)
+    notice = {"deletes": True, "source": "test", "id": "gone"}
+    file = write_lines(tmp_path / "posts.jsonl", [*posts, notice])
+    on_kafka = ["--kafka", kafka.address, "--kafka-topic", kafka_topic]
+    topics = ["--topic", "all=*", "--topic", "zorvex"]
+    moodwire.run("ingest", file, *on_kafka)
+    moodwire.start(
+        "worker", *on_kafka, *topics, "--redis", redis_server.url, "--scored-topic", f"{kafka_topic}.scored"
+    )
+    moodwire.run("replay", file, *topics, "--posts", "--out", "out")
+    replayed = pl.read_parquet(tmp_path / "out/scored_posts.parquet")
+    wait_until(lambda: redis_server.client.hget("moodwire:totals", "read") == "201")
+
+    options = {
+        "bootstrap_servers": kafka.address,
+        "auto_offset_reset": "earliest",
+        "consumer_timeout_ms": 90_000,
+    }
+    with closing(KafkaConsumer(f"{kafka_topic}.scored", **options)) as consumer:
+
+        def read_once():
+            records = {r.key: json.loads(r.value) for r in islice(consumer, len(replayed) + 1)}
+            assert [record for record in records.values() if "topic" not in record] == [notice]
+            return {key: record for key, record in records.items() if "topic" in record}
+
+        first = read_once()
+        redis_server.client.flushall()
+        assert read_once() == first
+    columns = ["topic", "id", "source", "text", "lang", "label"]
+    scored = pl.DataFrame(list(first.values())).sort("topic", "id")
+    assert scored[columns].rows() == replayed.sort("topic", "id")[columns].rows()
+    assert (scored["score"] - replayed.sort("topic", "id")["score"]).abs().max() < 1e-3

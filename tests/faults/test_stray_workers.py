@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from support.servers import wait_until
 from support.streams import make_posts, write_lines
 
@@ -61,7 +63,19 @@ def test_two_teams_each_count_everything_and_cannot_share_a_group(moodwire, kafk
     wait_until(lambda: [counted(store) for store in stores] == [20_100, 20_100, 0])
 
 
-def test_a_dead_letter_topic_that_is_the_input_is_refused(moodwire, kafka, redis_server):
+def test_a_worker_whose_topics_were_overruled_says_so(moodwire, kafka, kafka_topic, redis_server):
+    on_kafka = ["--kafka", kafka.address, "--kafka-topic", kafka_topic]
+    worker = ["worker", *on_kafka, "--redis", redis_server.url, "--metrics-port", 0]
+    send(moodwire, on_kafka, 10)
+    first = moodwire.start(*worker, "--topic", "zorvex")
+    wait_until(lambda: counted(redis_server.client) == 10)
+    second = moodwire.start(*worker, "--topic", "quillo")
+    wait_until(lambda: "moodwire_worker_topics_overruled 1.0" in first.get("/metrics").text)
+    assert "moodwire_worker_topics_overruled 0.0" in second.get("/metrics").text
+
+
+@pytest.mark.parametrize("option", ["--dead-letter-topic", "--scored-topic"])
+def test_an_output_that_is_the_input_is_refused(moodwire, kafka, redis_server, option):
     options = [
         "--kafka",
         kafka.address,
@@ -69,7 +83,7 @@ def test_a_dead_letter_topic_that_is_the_input_is_refused(moodwire, kafka, redis
         redis_server.url,
         "--kafka-topic",
         "posts",
-        "--dead-letter-topic",
+        option,
         "posts",
     ]
-    assert "must not be --kafka-topic" in moodwire.run("worker", *options, exit_code=2).stderr
+    assert f"{option} must " in moodwire.run("worker", *options, exit_code=2).stderr
