@@ -6,10 +6,10 @@ themselves are read here. The format is at https://kafka.apache.org/documentatio
 """
 
 import gzip
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import lz4.frame
@@ -29,6 +29,7 @@ REFUSED_PIECE_RECORDS = 10_000
 OLDEST_TIMESTAMP_MS = 946_684_800_000  # The year 2000. An earlier timestamp was never set.
 
 _TOO_LARGE = f"the record's batch unpacks to over {MAX_BATCH_BYTES:,} bytes"
+_TRANSACTIONAL = DefaultRecordBatch.TRANSACTIONAL_MASK | DefaultRecordBatch.CONTROL_MASK
 _UNPACKERS: dict[int, Callable[[bytes], Any]] = {
     DefaultRecordBatch.CODEC_GZIP: lambda packed: gzip.open(BytesIO(packed)),  # noqa: SIM115
     # Snappy has no stream to stop early, but it packs no tighter than 22 to 1.
@@ -69,66 +70,84 @@ class _AsRecord:
 
 
 class _InPieces:
-    """A batch that gives pieces where kafka-python expects records."""
+    """Consecutive batches that pass for one, and give pieces where kafka-python expects records."""
 
-    def __init__(self, batch: Any, partition: int, first_offset: int) -> None:
-        self._batch, self._partition, self._first_offset = batch, partition, first_offset
+    def __init__(self, batches: list[Any], partition: int, first_offset: int) -> None:
+        self._batches, self._partition, self._first_offset = batches, partition, first_offset
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._batch, name)
+        return getattr(self._batches[-1], name)
+
+    def validate_crc(self) -> bool:
+        return all(batch.validate_crc() for batch in self._batches)
 
     def __next__(self) -> Any:
-        return next(self._batch)  # Asked only of a transaction's marker.
+        return next(self._batches[-1])  # Asked only of a transaction's marker.
 
     def __iter__(self) -> Iterator[_AsRecord]:
-        if self._batch.magic < 2:  # Written before Kafka 0.11.
-            pieces = (
-                Piece(self._partition, [r.offset], [r.timestamp or -1], [r.value], len(r.value or b""), 1)
-                for r in self._batch
-            )
-        else:
-            data = _unpacked(self._batch)
-            pieces = self._refused() if data is None else self._read(data)
+        pieces = self._pieces() if self.magic >= 2 else self._legacy_pieces()
         return (_AsRecord(piece) for piece in pieces if piece.offsets)
 
-    def _read(self, data: bytes) -> Iterator[Piece]:
-        batch, first_offset, varint = self._batch, self._first_offset, decode_varint
-        base_offset, base_timestamp, end = batch.base_offset, batch.first_timestamp, 0
-        while end < len(data):
-            piece, start = Piece(self._partition), end
-            offsets, timestamps, values = piece.offsets, piece.timestamps, piece.values
-            limit = min(start + PIECE_BYTES, len(data))
-            while end < limit:
-                length, at = varint(data, end)
-                end = at + length
-                timestamp_delta, at = varint(data, at + 1)  # After a byte of unused attributes.
-                offset_delta, at = varint(data, at)
-                key_length, at = varint(data, at)
-                value_length, at = varint(data, at + key_length if key_length > 0 else at)
-                if base_offset + offset_delta >= first_offset:
-                    offsets.append(base_offset + offset_delta)
-                    timestamps.append(base_timestamp + timestamp_delta)
-                    values.append(data[at : at + value_length] if value_length >= 0 else None)
-            if batch.timestamp_type == batch.LOG_APPEND_TIME:
-                piece.timestamps = [batch.max_timestamp] * len(offsets)
-            piece.size_bytes, piece.lines = end - start, len(offsets) + data.count(b"\n", start, end)
-            yield piece
+    def _pieces(self) -> Iterator[Piece]:
+        piece = Piece(self._partition)
+        for batch in self._batches:
+            data, start = _unpacked(batch), 0
+            if data is None:
+                yield piece
+                yield from self._refused(batch)
+                piece = Piece(self._partition)
+            while data and start < len(data):
+                start = self._read(batch, data, start, piece)
+                if piece.size_bytes >= PIECE_BYTES:
+                    yield piece
+                    piece = Piece(self._partition)
+        yield piece
 
-    def _refused(self) -> Iterator[Piece]:
-        base_offset = self._batch.base_offset
-        every = range(max(base_offset, self._first_offset), base_offset + self._batch.records_count)
+    def _read(self, batch: Any, data: bytes, start: int, piece: Piece) -> int:
+        """Adds the records from byte `start` on until the piece is full, and returns where it stopped."""
+        offsets, timestamps, values, varint = piece.offsets, piece.timestamps, piece.values, decode_varint
+        base_offset, first_offset, held = batch.base_offset, self._first_offset, len(offsets)
+        base_timestamp, end = batch.first_timestamp, start
+        limit = min(start + PIECE_BYTES - piece.size_bytes, len(data))
+        while end < limit:
+            length, at = varint(data, end)
+            end = at + length
+            timestamp_delta, at = varint(data, at + 1)  # After a byte of unused attributes.
+            offset_delta, at = varint(data, at)
+            key_length, at = varint(data, at)
+            value_length, at = varint(data, at + key_length if key_length > 0 else at)
+            if base_offset + offset_delta >= first_offset:
+                offsets.append(base_offset + offset_delta)
+                timestamps.append(base_timestamp + timestamp_delta)
+                values.append(data[at : at + value_length] if value_length >= 0 else None)
+        if batch.attributes & batch.TIMESTAMP_TYPE_MASK:  # The broker has dated the whole batch.
+            timestamps[held:] = [batch.max_timestamp] * (len(offsets) - held)
+        piece.size_bytes += end - start
+        piece.lines += len(offsets) - held + data.count(b"\n", start, end)
+        return end
+
+    def _refused(self, batch: Any) -> Iterator[Piece]:
+        every = range(max(batch.base_offset, self._first_offset), batch.base_offset + batch.records_count)
         for start in range(0, len(every), REFUSED_PIECE_RECORDS):
             offsets = list(every[start : start + REFUSED_PIECE_RECORDS])
-            timestamps, count = [self._batch.max_timestamp] * len(offsets), len(offsets)
-            yield Piece(self._partition, offsets, timestamps, [None] * count, lines=count, is_refused=True)
+            timestamps, count = [batch.max_timestamp] * len(offsets), len(offsets)
+            yield Piece(
+                self._partition, offsets, timestamps, [None] * count, PIECE_BYTES, count, is_refused=True
+            )
+
+    def _legacy_pieces(self) -> Iterator[Piece]:
+        """From a batch in the format of before Kafka 0.11, as the library reads it."""
+        for record in self._batches[-1]:
+            timestamp, size_bytes = record.timestamp or -1, len(record.value or b"")
+            yield Piece(self._partition, [record.offset], [timestamp], [record.value], size_bytes, lines=1)
 
 
 def _unpacked(batch: Any) -> bytes | None:
     """The batch's records, or None as soon as they pass the limit."""
-    packed = bytes(memoryview(batch._buffer)[batch.HEADER_STRUCT.size :])
-    if batch.compression_type == batch.CODEC_NONE:
+    packed, codec = bytes(batch._buffer[batch.HEADER_STRUCT.size :]), batch.compression_type
+    if codec == batch.CODEC_NONE:
         return packed
-    stream, data = _UNPACKERS[batch.compression_type](packed), BytesIO()
+    stream, data = _UNPACKERS[codec](packed), BytesIO()
     while data.write(stream.read(PIECE_BYTES)):
         if data.tell() > MAX_BATCH_BYTES:
             return None
@@ -136,12 +155,16 @@ def _unpacked(batch: Any) -> bytes | None:
 
 
 class _Batches:
-    def __init__(self, batches: Any, partition: int, first_offset: int) -> None:
-        self._batches, self._partition, self._first_offset = batches, partition, first_offset
+    """A fetch's batches. Those outside transactions go together: a producer may send one for each post."""
+
+    def __init__(self, batches: Iterable[Any], partition: int, first_offset: int) -> None:
+        runs = groupby(
+            batches, lambda batch: batch if batch.magic < 2 or batch.attributes & _TRANSACTIONAL else None
+        )
+        self._runs = (_InPieces(list(run), partition, first_offset) for _, run in runs)
 
     def next_batch(self) -> _InPieces | None:
-        batch = self._batches.next_batch()
-        return batch and _InPieces(batch, self._partition, self._first_offset)
+        return next(self._runs, None)
 
 
 class PartitionPieces(Fetcher.PartitionRecords):
@@ -158,7 +181,7 @@ class PartitionPieces(Fetcher.PartitionRecords):
         size_bytes = 0
         for record in self.record_iterator or ():
             taken.append(record)
-            size_bytes += PIECE_BYTES if record.value[0].is_refused else record.value[0].size_bytes
+            size_bytes += record.value[0].size_bytes
             if size_bytes >= PIECE_BYTES:
                 break
         return taken
