@@ -148,7 +148,7 @@ def worker(
     metrics = WorkerMetrics(
         device=classifier.device,
         model=classifier.model_id,
-        topics_are_broken=lambda: config.is_broken,
+        topics_are_broken=lambda: config.error is not None,
         topics_are_overruled=lambda: counting.is_overruled,
     )
     running = Worker(
