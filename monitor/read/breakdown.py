@@ -10,8 +10,9 @@ from ..pipeline.match import Pipeline
 from ..shifts import keywords
 from ..topics.config import Topic
 from ..topics.matcher import phrase_words
+from ..topics.parser import QueryError
 from .posts import post_shapes
-from .questions import LINKS, Found, QueryError, is_copy_of
+from .questions import LINKS, Found, is_copy_of
 from .sentiment import as_cells, counted_once, mood_of, moods
 from .shapes import Breakdown, Entry, Post
 
@@ -99,7 +100,7 @@ def _query_entries(found: Found, phrases: Sequence[str], classifier: Classifier)
     queries = {phrase: query for phrase in phrases if (query := _query(phrase))}
     if not queries:
         return {}
-    matches = Pipeline(classifier, list(queries.values())).matches(found.posts)
+    matches = Pipeline(classifier, list(queries.values())).matching(found.posts)
     cells = as_cells(found.posts.select("label", "repost", "copy")[matches["row"]])
     keys = [query.key for query in queries.values()]
     counts = _counts(cells.with_columns(value=matches["topic"].cast(pl.String)), keys, found.scale)

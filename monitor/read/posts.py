@@ -96,12 +96,12 @@ def marked(
         return []
     pipeline = Pipeline(classifier, [*topics, *([within] if within else [])])
     texts, keys = [post.text for post in posts], [topic.key for topic in topics]
-    matched = [list[tuple[int, int]]() for _ in texts]
+    matched = pipeline.matched_spans(texts, keys)
     if within:
-        searched = matched
+        searched = pipeline.matched_spans(texts, [within.key] * len(texts))
         matched = [own + more for own, more in zip(matched, searched, strict=True)]
     orders = _ORDERS if sum(map(len, texts)) <= _CHARACTERS_AT_ALL_ORDERS else 1
-    words = classifier.explain(texts, orders=orders) if shares else [list[WordShare]()] * len(posts)
+    words = pipeline.explain(texts, keys, orders=orders) if shares else [list[WordShare]()] * len(posts)
     return [
         replace(post, parts=_parts(post.text, *marks))
         for post, *marks in zip(posts, words, matched, strict=True)

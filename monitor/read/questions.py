@@ -23,10 +23,6 @@ _HALF = 2**32  # A fingerprint has a hash of the opening words in one half, and 
 TimeSpan = tuple[int, int]  # From and until, in seconds.
 
 
-class QueryError(Exception):
-    position = 0
-
-
 class BadQuestion(Exception):
     pass
 
@@ -98,7 +94,7 @@ class Question:
 
         def keep(posts: pl.DataFrame) -> pl.DataFrame:
             posts = posts.filter(True, *self.on_time(), *self.on_post(), *self.on_verdict())
-            return posts[within.matches(posts)["row"]] if within else posts
+            return posts[within.matching(posts)["row"]] if within else posts
 
         return keep
 

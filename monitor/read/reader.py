@@ -18,12 +18,13 @@ from ..counts.layout import StoredTopic
 from ..pipeline import tally
 from ..pipeline.buckets import DAY_S
 from ..pipeline.schemas import CLASSES
-from ..topics.config import MAX_TOPICS, Topic, load_topics
+from ..topics.config import MAX_TOPICS, Topic, checked_topic
+from ..topics.parser import QueryError
 from . import breakdown, checks, comparison, series, shapes
 from .grid import Grid, fitting_width_s, in_buckets
 from .kept_shifts import ShiftKeeper
 from .posts import marked, page_of, parse_cursor, post_shapes, post_table
-from .questions import BadQuestion, Found, NeedsHistory, QueryError, Question
+from .questions import BadQuestion, Found, NeedsHistory, Question
 from .sentiment import MOOD, as_cells, counted_once, mood_of, moods
 from .shapes import Span
 from .shift_board import ShiftBoard
@@ -329,7 +330,7 @@ class Reader:
 
     def put_topic(self, name: str, query: str) -> shapes.TopicDefinition:
         try:
-            topic = load_topics([f"{name}={query}"])[0]
+            topic = checked_topic(name, query)
         except QueryError:
             raise
         except MoodwireError as error:

@@ -12,9 +12,10 @@ from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 
 from ...errors import MoodwireError
-from ..read.questions import BadQuestion, NeedsHistory, QueryError
+from ..read.questions import BadQuestion, NeedsHistory
 from ..read.reader import Reader, UnknownPost
 from ..read.snapshot import UnknownTopic
+from ..topics.parser import QueryError
 from .access import Access
 from .api import api_router
 from .metrics import scrape
