@@ -1,15 +1,15 @@
 """Items in, scored matches out: words, topics, language, LSTM. No I/O, and no memory of posts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from ...model import Classifier, WordShare
-from ...model.words import locate, split_words
+from ...model.words import Targets, Words, locate, split_words
 from ..topics.config import Topic
 from ..topics.matcher import Matcher
 from ..topics.prefilter import could_match
@@ -46,12 +46,20 @@ class Pipeline:
     def matched_spans(self, texts: Sequence[str], keys: Sequence[str]) -> list[list[tuple[int, int]]]:
         """For each text, from which character to which each word stands that its topic's query seeks."""
         words = split_words(pl.Series(texts, dtype=pl.String))
-        marks, spellings = self._matcher.sought_words(words, self._numbers(keys)), words.running().to_list()
-        found: list[list[tuple[int, int]]] = []
-        for text, post, marked in zip(texts, pairwise(words.offsets), pairwise(marks.offsets), strict=True):
-            located = list(locate(text, spellings[slice(*post)]))
-            found.append([located[position] for position in np.unique(marks.positions[slice(*marked)])])
-        return found
+        located = _located(texts, words, self._matcher.sought_words(words, self._numbers(keys)))
+        return [list(spans.values()) for spans in located]
+
+    def target_words(self, texts: Sequence[str], keys: Sequence[str]) -> list[str | None]:
+        """For each text, the first mention of its topic's target as it was typed; None if it has none."""
+        words = split_words(pl.Series(texts, dtype=pl.String))
+        located = _located(texts, words, self._matcher.targets(words, self._numbers(keys)))
+        mentions: list[str | None] = []
+        for text, spans in zip(texts, located, strict=True):
+            run = [
+                spans[position] for position in takewhile(spans.__contains__, count(min(spans, default=0)))
+            ]
+            mentions.append(text[run[0][0] : run[-1][1]] if run else None)
+        return mentions
 
     def _once_a_text(self, items: pl.DataFrame, *, is_scored: bool) -> pl.DataFrame:
         """A post that cannot match is not split into words, and a text that is repeated is handled once."""
@@ -84,3 +92,11 @@ class Pipeline:
 
     def _numbers(self, keys: Sequence[str]) -> NDArray[np.int64]:
         return pl.Series(keys, dtype=self._keys.dtype).to_physical().cast(pl.Int64).to_numpy()
+
+
+def _located(texts: Sequence[str], words: Words, marks: Targets) -> Iterator[dict[int, tuple[int, int]]]:
+    """For each text, its marked words in order: the position of each, and its first and last character."""
+    spellings = words.running().to_list()
+    for text, post, marked in zip(texts, pairwise(words.offsets), pairwise(marks.offsets), strict=True):
+        spans = list(locate(text, spellings[slice(*post)]))
+        yield {position: spans[position] for position in np.unique(marks.positions[slice(*marked)]).tolist()}

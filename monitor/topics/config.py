@@ -120,10 +120,6 @@ class TopicsConfig:
         self.error: str | None = None
         """Why the last edit of the file was refused."""
 
-    @property
-    def is_broken(self) -> bool:
-        return self.error is not None
-
     def reload(self) -> bool:
         """Whether the topics changed. Call it about once a second."""
         stamp = self._stamp()

@@ -115,7 +115,7 @@ def _hidden(words: Words, found: Occurrences) -> Occurrences:
     is_hidden = ~found.is_part
     tags = words.spellings.gather(words.ids[found.firsts[found.is_part]])
     is_hidden[found.is_part] = tags.str.starts_with("@").to_numpy()
-    return Occurrences(*(column[is_hidden] for column in found))
+    return Occurrences._make(column[is_hidden] for column in found)
 
 
 def field_column(field: Field) -> tuple[str, pl.Expr]:

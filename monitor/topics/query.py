@@ -87,7 +87,8 @@ def _subject(query: Query) -> list[Phrase]:
         return _subject(AllOf((AnyOf(query.left), AnyOf(query.right))))
     if isinstance(query, AnyOf):
         return [phrase for child in query.queries for phrase in _subject(child)]
-    return next(filter(None, map(_subject, query.queries)), []) if isinstance(query, AllOf) else []
+    subjects = [_subject(child) for child in query.queries] if isinstance(query, AllOf) else []
+    return next((subject for subject in subjects if subject), list[Phrase]())
 
 
 def sought(query: Query) -> list[Phrase]:

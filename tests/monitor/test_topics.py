@@ -192,6 +192,7 @@ def test_a_verdict_depends_on_no_other_topic_and_is_the_one_explained(shipped_cl
         sums = [sum(word.share for word in shares) for shares in explained]
         assert sums == pytest.approx(alone["score"].fill_null(0).to_list(), abs=1e-3)
     assert pipeline.matched_spans(texts, [topics[0].key] * 4) == [[(0, 6)], [], [(0, 14)], []]
+    assert pipeline.target_words(texts, [topics[1].key] * 4) == ["Plinvek", None, None, "Plinvek"]
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=30)
