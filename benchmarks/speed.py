@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import math
+import re
 import subprocess
 import time
 from collections import defaultdict
@@ -20,6 +22,7 @@ from moodwire.model import Classifier
 from support.commands import MOODWIRE
 
 PEERS = Path(__file__).parent.resolve() / "peers"
+BRANDS_RANK = 4500
 
 
 def accuracies(options):
@@ -54,12 +57,15 @@ def vader_loop(texts):
 
 def measure(options, stream, posts):
     words = [argument for word in corpus.topic_words(posts, 100) for argument in ("--topic", word)]
-    worker = [*MOODWIRE, "worker", "--device", options.device, *words]
-    everything = [*worker, "--topic", "all=*"]
+    worker = [*MOODWIRE, "worker", "--device", options.device]
+    everything = [*worker, *words, "--topic", "all=*"]
     peer = ["--lid", options.lid.resolve(), "--sentiment", options.cache / "sentiment.bin", *words]
     fasttext, quix = (
         [options.peers_python, PEERS / f"{name}_worker.py", *peer] for name in ("fasttext", "quix")
     )
+    # These 100 rarer words match about 2% of the posts, as brands do in a real stream.
+    brands = [part for word in corpus.topic_words(posts, 100, skip=BRANDS_RANK) for part in ("--topic", word)]
+    filtering = [*fasttext[:2], *peer[:4], *brands, "--only-matches"]
     count = len(posts)
     cases = {
         ("moodwire", "packed"): (everything, "packed", count),
@@ -69,13 +75,17 @@ def measure(options, stream, posts):
         ("fasttext", "one post a record"): (fasttext, "single", count // 2),
         ("moodwire", "packed, two workers"): (everything, "packed", count, 2),
         ("moodwire", "packed, the share of one of two workers"): (everything, "packed", count // 2),
-        ("moodwire", "packed, no `*`, half of the texts repeats"): (worker, "repeats", count),
+        ("moodwire", "100 brands"): ([*worker, *brands], "packed", count),
+        ("fasttext", "100 brands"): (filtering, "packed", count),
     }
-    cases = {case: plan for case, plan in cases.items() if options.only in " ".join(case)}
+    if options.other:
+        other = ["env", f"PYTHONPATH={options.other.resolve()}"]
+        ours = {records: plan for (name, records), plan in cases.items() if name == "moodwire"}
+        cases |= {("other", records): ([*other, *plan[0]], *plan[1:]) for records, plan in ours.items()}
+    cases = {case: plan for case, plan in cases.items() if re.search(options.only, " ".join(case))}
     stream.fill("packed", posts, packed=True)
     if any(plan[1] == "single" for plan in cases.values()):
         stream.fill("single", posts.head(count // 2), packed=False)
-    stream.fill("repeats", posts.with_columns(pl.col("text").gather(pl.int_range(count) // 2)), packed=True)
     runs = defaultdict(list)
     for _ in range(options.runs):
         for case, plan in cases.items():
@@ -93,7 +103,8 @@ def main():
     parser.add_argument("--posts", type=int, default=500_000)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", default="", help="Only the rows with this in their name.")
+    parser.add_argument("--only", default="", help="Only the rows whose name this regex finds.")
+    parser.add_argument("--other", type=Path, help="A folder that holds another version, as moodwire/.")
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
 
@@ -106,7 +117,7 @@ def main():
     print("name", "records", *Run.__annotations__, "moodwire is", "TweetEval", sep="\t")
     for (name, records), run in runs.items():
         ratio = runs.get(("moodwire", records), run).posts_a_cpu_s / run.posts_a_cpu_s
-        figures = [f"{figure:,.2f}" for figure in (*astuple(run), ratio, 100 * accuracy[name])]
+        figures = [f"{figure:,.2f}" for figure in (*astuple(run), ratio, 100 * accuracy.get(name, math.nan))]
         print(name, records, *figures, sep="\t")
     if not options.only:
         texts = posts["text"].to_list()

@@ -80,6 +80,6 @@ class Stream(ExitStack):
         while (read := int(self.redis.client.hget("moodwire:totals", "read") or 0)) < at_least:
             assert all(p.poll() is None for p in processes), (self.folder / "consumers.log").read_text()
             time.sleep(0.01)
-        # A command that each stored batch runs once.
-        calls = self.redis.client.info("commandstats").get("cmdstat_zremrangebyrank", {"calls": 0})["calls"]
+        # A worker runs two scripts for each batch.
+        calls = self.redis.client.info("commandstats").get("cmdstat_evalsha", {"calls": 0})["calls"] // 2
         return read, sum(map(cpu_s, processes)), time.monotonic(), cpu_s(self.redis.process), calls
