@@ -7,8 +7,10 @@ from typing import Any
 import click
 
 from ..errors import MoodwireError
+from .history import keep
 from .kafka import ingest, worker
-from .replay import replay
+from .notify import test_notify
+from .replay import explore, replay
 from .reproduce import reproduce
 from .score import score
 from .serve import serve
@@ -29,7 +31,11 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, watch, replay, score, topics, ingest, worker, serve, train, export, evaluate, reproduce],
+    commands=[
+        *(demo, watch, explore, replay, score, topics),
+        *(ingest, worker, keep, serve, test_notify),
+        *(train, export, evaluate, reproduce),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="Every option is also a variable: --kafka-topic is MOODWIRE_KAFKA_TOPIC.",
 )
@@ -40,7 +46,7 @@ def main() -> None:
     command = click.get_current_context().invoked_subcommand
     if command not in ("train", "reproduce"):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and serving needs none.
-    if command == "worker":
+    if command in ("worker", "keep"):
         os.environ.setdefault("POLARS_MAX_THREADS", "1")  # More workers are cheaper than more threads.
         # polars would give each batch's memory back to the system, only to fault it in again for the next.
         os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000")

@@ -30,6 +30,9 @@ class _Line(click.types.StringParamType):
     envvar_list_splitter = "\n"  # A query has spaces in it.
 
 
+LINE = _Line()
+
+
 def topic_options(command: Command) -> Command:
     command = option(
         "--topics",
@@ -40,7 +43,7 @@ def topic_options(command: Command) -> Command:
     return option(
         "--topic",
         "topics",
-        type=_Line(),
+        type=LINE,
         multiple=True,
         metavar="NAME=QUERY",
         help="Repeatable. Default: all=*",
@@ -52,10 +55,3 @@ def pacing_options(command: Command) -> Command:
     return option("--speed", type=float, help="Play files by their posts' times, this many times faster.")(
         command
     )
-
-
-def page_options(command: Command) -> Command:
-    names = "A domain name by which the page is reached, such as a proxy's. Repeatable."
-    command = option("--host-name", "host_names", multiple=True, metavar="NAME", help=names)(command)
-    port = option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes a free one.")
-    return host_option(port(command))

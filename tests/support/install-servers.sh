@@ -9,6 +9,9 @@ need redis-server redis-server
 need prometheus prometheus
 need prometheus-alertmanager prometheus-alertmanager
 need chromium chromium
+need firefox-esr firefox-esr
+need pdftotext poppler-utils
+need npm npm
 need openssl openssl
 need wget wget
 need java default-jre-headless
@@ -34,10 +37,13 @@ if ! cmp -s "$pom" .tools/kafka/pom.xml; then
   cp "$pom" .tools/kafka/pom.xml
 fi
 
+[ -f .tools/axe/node_modules/axe-core/axe.min.js ] || npm install --silent --no-save --prefix .tools/axe axe-core@4.14.1
+
 "$python" - <<'PYTHON'
 from pathlib import Path
 
 from moodwire.monitor.counts.conda import install_program
 
-install_program("docker-compose", ">=2", Path(".tools").resolve())
+for program, versions in {"docker-compose": ">=2", "geckodriver": ">=0.36"}.items():
+    install_program(program, versions, Path(".tools").resolve())
 PYTHON
