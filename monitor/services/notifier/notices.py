@@ -68,6 +68,10 @@ class Notices:
     def _windows(self) -> dict[str, dict[str, Window | None]]:
         return self._reader.windows().topics
 
+    @cached_property
+    def _recounted(self) -> set[str]:
+        return {recount.topic for recount in self._snapshot.status().recounts}
+
     def _stories(self, names: set[str], ledger: Ledger) -> Iterator[Notice]:
         since_s, shifts = ledger.since_s("since"), [s for s in self._live_shifts if s.topic in names]
         told = ledger.among(f"{step}:{shift.id}" for shift in shifts for step in ("opened", "ended"))
@@ -105,7 +109,7 @@ class Notices:
                 ledger.remove([fired, told])
             return
         if fired not in entries:
-            if excess is None or excess <= 0 or self._snapshot.is_recounting(topic):
+            if excess is None or excess <= 0 or topic.name in self._recounted:
                 return
             ledger.add([fired])  # So that it is still sent if the receiver comes back after it has calmed.
         end_s = entries.get(fired, int(self.now_s)) + 1
