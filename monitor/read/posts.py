@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import msgspec
 import polars as pl
@@ -24,6 +23,7 @@ _LEAST_SHARE = 0.02
 # Shapley values cost the square of a text's length for each order of its words, so much text gets one order.
 _ORDERS, _CHARACTERS_AT_ALL_ORDERS = 8, 10_000
 
+_LINK = re.compile(LINK)
 _LAST = 2**62
 _MILLIONTHS = (pl.col("score") * 1e6).cast(pl.Int64)
 _RANKS: dict[Sort, pl.Expr] = {
@@ -109,18 +109,20 @@ def marked(
 
 
 def _parts(text: str, words: Sequence[WordShare], matched: Sequence[tuple[int, int]]) -> list[Part]:
-    telling = {w.start: w for w in words if abs(w.share) >= _LEAST_SHARE and not re.match(LINK, w.word)}
-    cuts = {0, len(text), *(at for word in telling.values() for at in (word.start, word.end))}
-    # A word with a share stays one part, even if the query matched only some of it.
-    cuts |= {at for span in matched for at in span if not any(w.start < at < w.end for w in telling.values())}
-    return [
-        Part(
-            text[start:end],
-            round(telling[start].share, 2) if start in telling else 0,
-            any(first < end and start < last for first, last in matched),
-        )
-        for start, end in pairwise(sorted(cuts))
-    ]
+    """Both kinds of mark are on whole words."""
+    shares = {
+        (word.start, word.end): round(word.share, 2)
+        for word in words
+        if abs(word.share) >= _LEAST_SHARE and not _LINK.match(word.word)
+    }
+    parts, at = list[Part](), 0
+    for start, end in sorted({*shares, *matched}):
+        if start > at:
+            parts.append(Part(text[at:start], 0))
+        if start >= at:
+            parts.append(Part(text[start:end], shares.get((start, end), 0), (start, end) in matched))
+            at = end
+    return [*parts, Part(text[at:], 0)] if at < len(text) else parts
 
 
 def post_table(

@@ -15,9 +15,9 @@ from ...read.questions import Question
 from ...read.reader import Reader
 
 # A browser must open the report, so these are shared out among the topics.
-POINTS, EXAMPLES, BREAKDOWN_POSTS = 60_000, 1500, 10_000
+POINTS, EXAMPLES, BREAKDOWN_POSTS = 60_000, 1200, 10_000
 FEWEST_EXAMPLES, MOST_BREAKDOWNS = 2, 10
-# With more topics than this, there are no series by language and no separate trends.
+# With more topics than this, there are no breakdowns, series by language or separate trends.
 _FEW_TOPICS = 100
 # A post of a shift is so many times likelier to be an example than it would otherwise be.
 _SHIFT_WEIGHT = 3
@@ -46,7 +46,9 @@ def freeze(
     snapshot, timeline = store.snapshot(), store.timeline
     topics, are_few = snapshot.topics, len(snapshot.topics) <= _FEW_TOPICS
     edges = grid.edges(timeline.start_s, timeline.end_s)
-    largest = sorted(topics, key=lambda topic: -summary.topics[topic.name].posts)[:MOST_BREAKDOWNS]
+    largest = sorted(topics, key=lambda topic: -summary.topics[topic.name].posts)[
+        : MOST_BREAKDOWNS if are_few else 0
+    ]
     return shapes.Report(
         summary=summary,
         timezone=timeline.timezone,
