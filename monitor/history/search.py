@@ -11,6 +11,7 @@ from ...model import Classifier
 from ..pipeline import tally
 from ..pipeline.match import Pipeline
 from ..topics.config import Topic
+from ..topics.prefilter import could_match
 from .annotations import corrected
 from .store import POST_SCHEMA, History, overlapping
 from .table import FILE_ROWS, DataFile, HistoryError, in_groups
@@ -91,7 +92,9 @@ class Search:
         pipeline = Pipeline(self._classifier, selection.topics)
         within = selection.within and Pipeline(self._classifier, [selection.within])
         labels = self._history.labels.of(*selection.topics)
-        wanted = selection.before
+        wanted = selection.before & could_match(selection.topics)
+        if selection.within:
+            wanted &= could_match([selection.within])
         size = _FIRST_BATCH
         for posts in self._newest_first(selection.start_ms, selection.end_ms, lambda: narrowing() & wanted):
             while True:

@@ -59,6 +59,9 @@ class DataFile:
     last_kept_ms: int
     written_at_ms: int = field(default_factory=now_ms, compare=False)
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
     def fullness(self) -> float:
         return max(self.rows / FILE_ROWS, self.bytes / FILE_BYTES)

@@ -1,5 +1,8 @@
 import random
+import signal
 import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -199,7 +202,6 @@ def test_small_files_are_merged_and_only_the_historys_own_dead_files_deleted(
         keep(history, [post(n)])
     history.topics.put("a", "b", 1)
     (folder / "notes.txt").write_text("mine")
-    history.posts.write(history.posts.read(history.posts.latest().files))  # As a killed compaction leaves.
     tidy(NOON_MS)
     Upkeep(history, Retention(), None).vacuum()
     assert len(ids()) == 17
@@ -262,3 +264,34 @@ def test_the_log_is_checkpointed_and_cleaned(no_grace, history, folder):
         history.posts.replace([], amend=lambda _, n=n: str(n))
     assert len(list((folder / "_delta_log").iterdir())) < 20
     assert History(str(folder)).posts.latest().note == "104"
+
+
+_KILLED_UPKEEP = """
+import os, signal, sys
+from moodwire.monitor.history.retention import Retention
+from moodwire.monitor.history.store import History
+from moodwire.monitor.history.table import Table
+from moodwire.monitor.history.upkeep import Upkeep
+
+def commit(*arguments, real=Table.commit):
+    if sys.argv[2] == "after":
+        real(*arguments)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+Table.commit = commit
+Upkeep(History(sys.argv[1]), Retention(), None).tidy(now_ms=int(sys.argv[3]))
+"""
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_a_compaction_that_is_killed_at_its_commit_leaves_each_post_once(
+    no_grace, history, folder, ids, tidy, moment
+):
+    for n in range(3):
+        keep(history, [post(n)])
+    killed = subprocess.run([sys.executable, "-c", _KILLED_UPKEEP, folder, moment, str(NOON_MS + DAY_MS)])
+    assert (killed.returncode, len(list(folder.glob("*.parquet")))) == (-signal.SIGKILL, 4)
+    assert sorted(ids()) == ["0", "1", "2"]
+    tidy(NOON_MS + DAY_MS)
+    Upkeep(history, Retention(), None).vacuum()
+    assert (sorted(ids()), len(list(folder.glob("*.parquet")))) == (["0", "1", "2"], 1)
