@@ -6,6 +6,7 @@ import pytest
 
 from moodwire.ingest.demo import TOPICS_FILE, Demo
 from moodwire.ingest.items import ITEM_SCHEMA
+from moodwire.monitor.pipeline.copies import text_fingerprints
 
 START_S = 1_800_000_300  # Five minutes past an hour, so that the outage straddles it.
 ZORVEX = pl.col("text").str.contains("Zorvex|Зорвекс")
@@ -97,3 +98,10 @@ def test_every_post_names_one_topic_and_each_topic_is_written_both_ways(posts):
     assert len(matches) == 6
     assert min(matches) > 100
     assert sum(matches) == len(texts)
+
+
+def test_only_headlines_are_long_enough_to_count_as_copies(posts):
+    texts = posts["text"].unique()
+    copyable = texts.filter(text_fingerprints(texts) > 0)
+    assert copyable.filter(~copyable.str.contains("will publish|looking into")).to_list() == []
+    assert len(copyable) > 0
