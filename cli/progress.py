@@ -7,7 +7,8 @@ from threading import Event
 
 import polars as pl
 
-from ..ingest.items import Source
+from ..ingest.files import Archive
+from ..ingest.items import Source, SourceError
 from ..ingest.sources import read_all
 from ..monitor.pipeline.schemas import CLASSES
 
@@ -27,6 +28,10 @@ class Drops:
     @property
     def posts(self) -> int:
         return self.read - self._reasons.total()
+
+    @property
+    def empty(self) -> int:
+        return self._reasons["empty"]
 
     def note(self, items: pl.DataFrame) -> None:
         self.read += len(items)
@@ -74,5 +79,8 @@ class Reading:
                 position, bar.total = self._done() if self._done else (0, None)
                 bar.set_postfix_str(f"{self.drops.read:,} items", refresh=False)
                 bar.update(position - bar.n)
+        files = [source for source in self._sources if isinstance(source, Archive) and source.size_bytes]
+        if files and self.drops.read == self.drops.empty:  # Each file of a folder was passed over.
+            raise SourceError("there is no post in any of these files")
         if not self.drops.read:
             log.warning("the input holds no items")

@@ -12,9 +12,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from .platforms.lines import BAD_JSON, read_lines
-from .platforms.posts import Drop, finish
-from .platforms.times import ISO_CLOCK
+from .files.options import ReadOptions
+from .files.records import RecordReader
+from .platforms.records import BAD_RECORD
+from .posts import Drop, to_items
 
 # Once unpacked. Compression lets a record within the broker's limit be far larger than these.
 MAX_RECORD_BYTES = 16 * 1024 * 1024
@@ -22,6 +23,7 @@ MAX_RECORD_LINES = 50_000
 
 _LIMITS = f"the record is over {MAX_RECORD_BYTES:,} bytes or {MAX_RECORD_LINES:,} lines"
 _REJECTED = pl.col("dropped").is_in(["malformed", "too_large"])
+_reader = RecordReader(ReadOptions(), samples=False)
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -47,17 +49,17 @@ def decode(values: Sequence[bytes | None]) -> pl.DataFrame:
             lines += value.removesuffix(b"\n").split(b"\n")
         ends.append(len(lines))
 
-    draft = read_lines(lines)
-    line_of_item = draft["place"].to_numpy()
+    raw_items = _reader.read_lines(lines)
+    line_of_item = raw_items["line"].to_numpy()
     if refused:
         rows = np.searchsorted(line_of_item, list(refused))
-        draft = draft.with_columns(
-            draft[name].scatter(rows, [getattr(drop, name) for drop, _ in refused.values()])
+        raw_items = raw_items.with_columns(
+            raw_items[name].scatter(rows, [getattr(drop, name) for drop, _ in refused.values()])
             for name in ("dropped", "detail")
         )
         for line, (_, value) in refused.items():
             lines[line] = value
-    frame = finish(draft, ISO_CLOCK)
+    frame = to_items(raw_items)
 
     raw = pl.Series("raw", dtype=pl.Binary).clear(len(frame))
     if frame["dropped"].null_count() < len(frame):
@@ -78,7 +80,7 @@ def _is_one_document(value: bytes) -> bool:
     """Whether the lines are one pretty-printed value. For JSON lines this stops after the first."""
     try:
         _check_json(value)
-    except BAD_JSON:
+    except BAD_RECORD:
         return False
     return True
 

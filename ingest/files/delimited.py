@@ -2,25 +2,26 @@
 
 import csv
 from _csv import Dialect
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from operator import add
 
-from ..platforms.lines import MAX_LINE_BYTES
-from .streams import Unended, cut_off
+from .streams import MAX_LINE_BYTES, Unended, cut_off
 
 Row = list[str]
 
 # Far above any real cell, and low enough that a quote which never closes is given up on soon.
 MAX_QUOTED_LINES = 2_000
+_TITLE_ROWS = 5
 
 csv.field_size_limit(MAX_LINE_BYTES + 2)
 
 
 def split_rows(
-    line_runs: Iterable[list[str]], delimiter: str, *, spaced: bool = False
+    line_runs: Iterable[list[str]], delimiter: str, *, spaced: bool = False, may_be_cut: bool = False
 ) -> Iterator[list[Row]]:
-    """`spaced` says that a space follows each delimiter, as in `1, "a, b"`."""
+    """`spaced` says that a space follows each delimiter, as in `1, "a, b"`. A sample `may_be_cut`."""
     dialect = csv.reader([], delimiter=delimiter, skipinitialspace=spaced, strict=True).dialect
     waiting: list[str] = []
     unended = False
@@ -28,9 +29,11 @@ def split_rows(
         rows, waiting = _rows(waiting + lines, dialect, more=True)
         unended = isinstance(lines, Unended)
         yield rows
-    # A quote is still open. It was a stray one if the file ends properly, or if even rows follow it.
+    # A quote is still open. It was a stray one if its line ends the file, or if rows like its own follow.
     rows, _ = _rows(waiting, dialect, more=False)
-    if rows and unended and (len(rows) == 1 or len({len(row) for row in rows if row}) > 1):
+    widths = [len(row) for row in rows if row]
+    is_stray = (len(widths) == 1 and not unended) or any(width == widths[0] for width in widths[1:])
+    if widths and not (is_stray or may_be_cut):
         raise cut_off("it ends inside a quoted cell")
     yield rows
 
@@ -61,3 +64,19 @@ def _loose_row(line: str, delimiter: str) -> Row:
     if line.startswith('"') and line.endswith('"') and f'"{delimiter}"' in line:
         return line[1:-1].split(f'"{delimiter}"')
     return line.split(delimiter)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """A row of one cell counts for half, since titles and notes are such rows."""
+    widths = Counter(len(row) for row in rows if any(row))
+    return max(widths, key=lambda width: (widths[width] * min(width, 2), width), default=0)
+
+
+def looks_like_table(rows: Sequence[Row]) -> bool:
+    """Prose has commas too, but not the same number in each line, and it puts a space after them."""
+    width, filled = usual_width(rows), [row for row in rows if any(row)]
+    start = next((at for at, row in enumerate(filled[:_TITLE_ROWS]) if len(row) == width), None)
+    if width < 2 or start is None or len(body := filled[start:]) < 2:
+        return False
+    is_even = sum(len(row) == width for row in body) >= 0.9 * len(body)
+    return is_even and not any(cell.startswith(" ") for cell in body[0])

@@ -7,10 +7,11 @@ import msgspec
 import polars as pl
 
 from ..items import SourceError
-from ..platforms.lines import BAD_JSON, parse_line
+from ..platforms.records import BAD_RECORD
 from .archive import open_archives
-from .layouts import JsonDocument, JsonLines, Layout, layouts
+from .formats import Content, JsonDocument, JsonLines, contents
 from .options import ReadOptions
+from .records import parse_line
 from .tables import Table
 
 _Record = dict[str, object]
@@ -22,17 +23,17 @@ def read_table(path: str, options: ReadOptions) -> pl.DataFrame:
     for archive in open_archives([path], options):
         with archive.members(Event()) as members:
             frames += [
-                frame for member in members for each in layouts(member, options) for frame in _frames(each)
+                frame for member in members for each in contents(member, options) for frame in _frames(each)
             ]
     if not any(len(frame) for frame in frames):
         raise SourceError(f"{path}: there are no rows")
     return pl.concat(frames, how="diagonal").with_columns(pl.all().replace("", None))
 
 
-def _frames(layout: Layout) -> Iterator[pl.DataFrame]:
-    match layout:
+def _frames(content: Content) -> Iterator[pl.DataFrame]:
+    match content:
         case Table():
-            yield from _table_frames(layout)
+            yield from _table_frames(content)
         case JsonLines(runs):
             lines = enumerate((line for run in runs for line in run), 1)
             yield _record_frame([_parse(line, number) for number, line in lines if line.strip()])
@@ -48,8 +49,8 @@ def _table_frames(table: Table) -> Iterator[pl.DataFrame]:
         names[name if name and name not in names else f"column {at + 1}"] = at
     if not names:
         return
-    for frame in table.read({str(at): at for at in names.values()}):
-        for row, problem in frame.drop_nulls("problem").select("row", "problem").iter_rows():
+    for frame in table.read(list(names.values()), 0):
+        for row, problem in frame.drop_nulls("detail").select("file_row", "detail").iter_rows():
             raise SourceError(
                 f"row {row:,} has {problem}: mend it, or quote the cell that holds the delimiter"
             )
@@ -59,7 +60,7 @@ def _table_frames(table: Table) -> Iterator[pl.DataFrame]:
 def _parse(line: bytes, number: int) -> object:
     try:
         return parse_line(line)
-    except BAD_JSON as error:
+    except BAD_RECORD as error:
         raise SourceError(f"line {number:,} is not JSON in UTF-8 ({error}): mend or remove it") from None
 
 

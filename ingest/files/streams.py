@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -12,8 +13,8 @@ from threading import Event, Thread
 from typing import IO, Any, AnyStr, TypeVar
 
 from ..items import SourceError
-from ..platforms.lines import MAX_LINE_BYTES
 
+MAX_LINE_BYTES = 16 * 1024 * 1024
 CHUNK_BYTES = 1024 * 1024
 _PIECE_BYTES = 64 * 1024
 _PIPE_WAIT_S = 0.1
@@ -25,8 +26,13 @@ class Stopped(Exception):
     """Reading was stopped. Unlike the stream's end, this leaves half a line unread."""
 
 
-def file_chunks(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(file.read, CHUNK_BYTES), b"")
+def file_chunks(file: IO[bytes], size_bytes: int, *, as_it_was: bool = False) -> Iterator[bytes]:
+    """The first `size_bytes`. Of a file that has grown since, a half line is left out, unless `as_it_was`."""
+    while chunk := file.read(min(CHUNK_BYTES, size_bytes)):
+        size_bytes -= len(chunk)
+        if not (size_bytes or as_it_was) and os.fstat(file.fileno()).st_size > file.tell():
+            chunk = chunk[: chunk.rfind(b"\n") + 1]
+        yield chunk
 
 
 def pipe_chunks(open_pipe: Callable[[], IO[bytes]], stop: Event) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""One record of a known format, as items."""
+"""Each platform's own record, as items."""
 
 from .feeds import items_from_feed
 from .records import items_from_records

@@ -4,13 +4,13 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from .posts import Item, Post, account_deletion, deletion
+from ..posts import RawItem, RawPost, account_deletion, deletion, total
 
 SOURCE = "bluesky"
 _POSTS = "app.bsky.feed.post"
 
 
-class _Record(Struct):
+class _PostRecord(Struct):
     text: str = ""
 
 
@@ -20,14 +20,16 @@ class _Commit(Struct):
     rkey: str = ""
     record: Any = None  # Its shape depends on the collection.
 
-    def changes(self, did: str, seen_at: str | int | None) -> list[Item]:
+    def changes(self, did: str, seen_at: str | int | None) -> list[RawItem]:
         """The time is when the server saw the post: its own is whatever the client wrote."""
         uri = f"at://{did}/{_POSTS}/{self.rkey}"
         if self.collection != _POSTS or self.operation not in ("create", "delete"):
             return []
         if self.operation == "delete":
             return [deletion(SOURCE, uri)]
-        return [Post(convert(self.record, _Record).text, uri, seen_at, SOURCE, did, _url(did, self.rkey))]
+        return [
+            RawPost(convert(self.record, _PostRecord).text, uri, seen_at, SOURCE, did, _url(did, self.rkey))
+        ]
 
 
 def _url(author: str, rkey: str) -> str:
@@ -37,7 +39,7 @@ def _url(author: str, rkey: str) -> str:
 class _Account(Struct):
     status: str | None = None
 
-    def changes(self, did: str) -> list[Item]:
+    def changes(self, did: str) -> list[RawItem]:
         """An account that is only deactivated or suspended may come back, with its posts."""
         return [account_deletion(SOURCE, did)] if self.status in ("deleted", "takendown") else []
 
@@ -48,7 +50,7 @@ class EventV1(Struct):
     commit: _Commit | None = None
     account: _Account | None = None
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[RawItem]:
         if self.account:
             return self.account.changes(self.did)
         return self.commit.changes(self.did, self.time_us) if self.commit else []
@@ -59,14 +61,14 @@ class PayloadV2(_Commit):
     time: str | None = None
     account: _Account | None = None
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[RawItem]:
         return self.account.changes(self.did) if self.account else self.changes(self.did, self.time)
 
 
 class EventV2(Struct):
     payload: PayloadV2
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[RawItem]:
         return self.payload.items()
 
 
@@ -76,10 +78,16 @@ class _Author(Struct):
 
 class PostView(Struct, rename="camel"):
     uri: str
-    record: _Record
+    record: _PostRecord
     author: _Author
     indexed_at: str
+    like_count: Any = None
+    repost_count: Any = None
+    reply_count: Any = None
+    quote_count: Any = None
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[RawItem]:
         url = _url(self.author.handle, self.uri.rpartition("/")[2])
-        return [Post(self.record.text, self.uri, self.indexed_at, SOURCE, self.author.handle, url)]
+        post = RawPost(self.record.text, self.uri, self.indexed_at, SOURCE, self.author.handle, url)
+        post.engagement = total(self.like_count, self.repost_count, self.reply_count, self.quote_count)
+        return [post]

@@ -1,15 +1,19 @@
-"""Reddit comments and submissions, as in the Pushshift and Arctic Shift dumps."""
+"""Reddit comments and submissions, as in its API and in the Pushshift and Arctic Shift dumps."""
+
+from typing import Any
 
 from msgspec import Struct
 
-from .markup import unescape
-from .posts import Item, Post
+from ..markup import unescape
+from ..posts import RawItem, RawPost, total
 
 SOURCE = "reddit"
-_GONE = (None, "", "[deleted]", "[removed]", "[deleted by user]", "[ Removed by Reddit ]")
+_GONE = frozenset({None, "", "[deleted]", "[removed]", "[deleted by user]", "[ Removed by Reddit ]"})
 
 
-class Entry(Struct):
+class Thing(Struct, gc=False):
+    """A comment or a submission. The name is Reddit's own."""
+
     id: str | int
     created_utc: int | float | str
     body: str | None = None
@@ -19,16 +23,20 @@ class Entry(Struct):
     permalink: str | None = None
     link_id: str | None = None
     crosspost_parent: str | None = None
+    score: Any = None
+    num_comments: Any = None
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[RawItem]:
         bare_id = str(self.id).rpartition("_")[2]
         if self.title is None:
-            name, parts = f"t1_{bare_id}", [self.body]
-            path = self.link_id and f"/comments/{self.link_id.removeprefix('t3_')}/_/{bare_id}"
+            name, text = f"t1_{bare_id}", "" if self.body in _GONE else self.body or ""
+            path = self.permalink or (
+                self.link_id and f"/comments/{self.link_id.removeprefix('t3_')}/_/{bare_id}"
+            )
         else:
-            name, parts, path = f"t3_{bare_id}", [self.title, self.selftext], f"/comments/{bare_id}"
-        path = self.permalink or path
-        url = f"https://www.reddit.com{path}" if path and path.startswith("/") else path
-        text = unescape("\n".join(part for part in parts if part and part not in _GONE))
+            name, path = f"t3_{bare_id}", self.permalink or f"/comments/{bare_id}"
+            text = "\n".join(part for part in (self.title, self.selftext) if part and part not in _GONE)
+        url = f"https://www.reddit.com{path}" if path and path[0] == "/" else path
         author = None if self.author in _GONE else self.author
-        return [Post(text, name, self.created_utc, SOURCE, author, url, self.crosspost_parent is not None)]
+        repost, engagement = self.crosspost_parent is not None, total(self.score, self.num_comments)
+        return [RawPost(unescape(text), name, self.created_utc, SOURCE, author, url, repost, engagement)]

@@ -1,17 +1,13 @@
-"""YouTube comments, from the Data API and from the two usual downloaders."""
+"""YouTube comments, from the Data API and from youtube-comment-downloader."""
 
-from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 
-from .markup import html_to_text
-from .posts import Item, Post
+from ..markup import html_to_text
+from ..posts import RawItem, RawPost, total
 
 SOURCE = "youtube"
-
-
-def _url(video_id: str | None, comment_id: str) -> str | None:
-    return video_id and f"https://www.youtube.com/watch?v={video_id}&lc={comment_id}"
 
 
 class _Snippet(Struct, rename="camel"):
@@ -21,30 +17,27 @@ class _Snippet(Struct, rename="camel"):
     author_display_name: str | None = None
     video_id: str | None = None
     top_level_comment: "Comment | None" = None
-
-
-class _Replies(Struct, frozen=True):
-    comments: "Sequence[Comment]" = ()
+    like_count: Any = None
+    total_reply_count: Any = None
 
 
 class Comment(Struct):
-    """A comment, or a thread with its replies."""
+    """A comment, or a thread. A thread's `replies` are read as any post's nested comments are."""
 
     id: str
     snippet: _Snippet
-    replies: _Replies = _Replies()
 
-    def items(self) -> list[Item]:
-        video_id = self.snippet.video_id
+    def items(self) -> list[RawItem]:
+        comment = self.snippet.top_level_comment or self
+        own, video_id = comment.snippet, self.snippet.video_id
+        url = video_id and f"https://www.youtube.com/watch?v={video_id}&lc={comment.id}"
+        text = own.text_original or html_to_text(own.text_display)
+        engagement = total(own.like_count, self.snippet.total_reply_count)
         return [
-            each.post(video_id) for each in [self.snippet.top_level_comment or self, *self.replies.comments]
+            RawPost(
+                text, comment.id, own.published_at, SOURCE, own.author_display_name, url, None, engagement
+            )
         ]
-
-    def post(self, video_id: str | None) -> Post:
-        snippet = self.snippet
-        text = snippet.text_original or html_to_text(snippet.text_display)
-        url = _url(video_id, self.id)
-        return Post(text, self.id, snippet.published_at, SOURCE, snippet.author_display_name, url)
 
 
 class DownloadedComment(Struct):
@@ -54,6 +47,9 @@ class DownloadedComment(Struct):
     text: str
     author: str | None = None
     time_parsed: float | None = None
+    votes: Any = None
 
-    def items(self) -> list[Item]:
-        return [Post(self.text, self.cid, self.time_parsed, SOURCE, self.author)]
+    def items(self) -> list[RawItem]:
+        return [
+            RawPost(self.text, self.cid, self.time_parsed, SOURCE, self.author, engagement=total(self.votes))
+        ]

@@ -5,12 +5,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moodwire.ingest.files import ReadOptions
+from moodwire.ingest.files.records import RecordReader
 from moodwire.ingest.items import DROP_REASONS, ITEM_SCHEMA, kept_field
-from moodwire.ingest.platforms import items_from_records
+from moodwire.ingest.posts import raw_frame, to_items
 from moodwire.ingest.wire import decode, encode
 
 GOOD = b'{"text": "fine"}'
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
+
+
+def items_from_records(records):
+    """The general way, which takes no shortcut from a line to a post."""
+    return to_items(raw_frame(RecordReader(ReadOptions(), samples=False).read_values(records)))
 
 
 def test_a_post_keeps_every_field():
@@ -156,7 +163,25 @@ cells = (
 
 
 @seeded
-@given(st.sets(st.sampled_from(["Date", "time", "post_id", "user", "is_retweet", "likes", 'a"b'])), st.data())
+@given(
+    st.sets(
+        st.sampled_from(
+            [
+                "Date",
+                "time",
+                "post_id",
+                "user",
+                "is_retweet",
+                "likes",
+                "comments",
+                "engagement",
+                "retweet",
+                'a"b',
+            ]
+        )
+    ),
+    st.data(),
+)
 def test_the_quick_path_agrees_for_records_under_other_names(keys, data):
     record = st.fixed_dictionaries({"Body": st.just("hi") | cells, **dict.fromkeys(sorted(keys), cells)})
     records = data.draw(st.lists(record, min_size=4, max_size=8))

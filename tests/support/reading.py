@@ -22,7 +22,7 @@ def read_until_error(*paths, **options):
 
 def read_items(*paths, **options):
     items, error = read_until_error(*paths, **options)
-    assert error is None
+    assert error is None, error
     return items
 
 

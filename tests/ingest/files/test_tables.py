@@ -17,15 +17,6 @@ CLEAN = (
 )
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="posts"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return save
-
-
 def delimited(rows, delimiter):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows(rows)

@@ -1,8 +1,8 @@
 import pytest
 
 from moodwire.ingest.items import SourceError
+from moodwire.ingest.markup import html_to_text
 from moodwire.ingest.platforms import items_from_feed
-from moodwire.ingest.platforms.markup import html_to_text
 from support.reading import read_items, texts, unplaced, utc_times
 
 RSS = """

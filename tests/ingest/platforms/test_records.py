@@ -2,8 +2,13 @@ import json
 
 import pytest
 
-from moodwire.ingest.platforms import items_from_records
+from moodwire.ingest import platforms, wire
 from support.reading import texts, utc_times
+
+
+def items_from_records(records):
+    return wire.decode([json.dumps(record).encode() for record in records]).drop("record", "raw")
+
 
 WHEN = "2024-03-14T18:30:00.000Z"
 TWEET = {"id": 1.7e18, "id_str": "1700000000000000001", "created_at": "Thu Mar 14 18:30:00 +0000 2024"}
@@ -121,6 +126,12 @@ def test_a_record_gives_its_whole_text_its_identity_and_its_time(case):
     items = items_from_records([record])
     assert items.select("text", "source", "id", "repost").rows() == [expected]
     assert utc_times(items) == ["2024-03-14 18:30:00"]
+
+
+@pytest.mark.parametrize("case", ["jetstream v1", "jetstream v2", "status", "boost in a frame"])
+def test_a_live_source_reads_its_records_as_a_file_of_them_is_read(case):
+    records = [POSTS[case][0], {"error": "ConsumerTooSlow"}]
+    assert platforms.items_from_records(records).equals(items_from_records(records))
 
 
 def test_context_tweets_are_not_posts_but_complete_a_retweet():

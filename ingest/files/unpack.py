@@ -1,16 +1,17 @@
 """The files inside folders, zip and tar archives, and compression."""
 
 import io
+import posixpath
 import re
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, cast
 
 from ..items import SourceError
-from .streams import ChunkFile, cut_off, decompressor, file_chunks, peek, unpacked_chunks
+from .streams import ChunkFile, cut_off, decompressor, peek, unpacked_chunks
 
 MAX_LAYERS = 4
 MAX_SPOOLED_BYTES = 8 * 1024**3
@@ -18,13 +19,21 @@ MAX_SPOOLED_BYTES = 8 * 1024**3
 X_TWEETS = re.compile(
     r"(?:.*_)?(?:tweets?|community-tweet|deleted-tweets?)(?:-part\d+)?\.js|(?:.*_)?\d{4}_\d\d\.js"
 )
-_X_EXPORT = re.compile(r"(.*/)?data/(?:manifest|account|js/tweet_index)\.js")
+# Downloads that hold much besides posts, some of it private: a path that marks one, and what to read of it.
+_DOWNLOADS = (
+    (r"data/(?:manifest|account|js/tweet_index)\.js", rf".*/(?:{X_TWEETS.pattern})"),
+    (r"your_(?:instagram|facebook)_activity/.*", r"your_\w+/comments\w*/\w*comments\w*\.json"),
+    (r"(?:channels|integration_logs)\.json", r"[^/]+/\d{4}-\d\d-\d\d\.json|.*(?<!\.json)"),  # Slack.
+    # Telegram's attachments, and what `replay` wrote.
+    (r"result\.json|messages\.html", r"(?!(?:files|photos|stickers|contacts|\w+_(?:files|messages))/).*"),
+    (r"timeseries_by_language\.csv", r"(?!(?:scored_posts|timeseries\w*|summary|metrics)\.\w+$).*"),
+)
 _NO_POSTS = re.compile(
     r"(?:^|/)(?:\.[^/]+|__MACOSX)(?:/|$)|(?:^|/)(?:~\$[^/]*|(?:readme|licen[sc]e)(?:\.\w+)?|thumbs\.db|desktop\.ini|_SUCCESS)$"
-    r"|\.(?:jpe?g|png|gif|web[pm]|svg|ico|heic|mp[34]|m4a|mov|ogg|wav|tgs|pdf|docx?|pptx?|html?|css|md|py|ipynb|crc)$",
+    r"|\.(?:jpe?g|png|gif|web[pm]|svg|ico|heic|mp[34]|m4a|mov|ogg|opus|wav|tgs|vcf|pdf|docx?|pptx?)$"
+    r"|\.(?:css|md|py|r|sh|ipynb|crc|toml|ya?ml|ini)$|(?:^|/)(?!messages\d*\.html$)[^/]*\.html?$",
     re.IGNORECASE,
 )
-_TELEGRAM_FOLDERS = ("chats", "files", "photos", "stickers", "video_files", "voice_messages", "contacts")
 
 
 @dataclass(frozen=True)
@@ -39,32 +48,27 @@ class Member:
 
 def with_posts(names: Sequence[str]) -> list[str]:
     """Of the relative paths in a folder or zip, those that may hold posts, in order."""
-    paths = {name: PurePosixPath(name) for name in sorted(names)}
-    # An X export also holds private messages and device tokens: of its folder, only the tweets are opened.
-    x_exports = {PurePosixPath(found[1] or ".") for name in names if (found := _X_EXPORT.fullmatch(name))}
-    attachments = {
-        path.parent / folder
-        for path in paths.values()
-        if path.name == "result.json"
-        for folder in _TELEGRAM_FOLDERS
-    }
-
-    def wanted(path: PurePosixPath) -> bool:
-        if _NO_POSTS.search(str(path)) or not attachments.isdisjoint(path.parents):
-            return False
-        if path.suffix == ".js":
-            return bool(X_TWEETS.fullmatch(path.name))
-        return x_exports.isdisjoint(path.parents)
-
-    return [name for name, path in paths.items() if wanted(path)]
+    wanted = [
+        name
+        for name in sorted(names)
+        if not _NO_POSTS.search(name) and (not name.endswith(".js") or X_TWEETS.fullmatch(Path(name).name))
+    ]
+    for mark, readable in _DOWNLOADS:
+        for folder in {found[1] for name in names if (found := re.fullmatch(rf"(|.*/)(?:{mark})", name))}:
+            wanted = [
+                name
+                for name in wanted
+                if not name.startswith(folder) or re.fullmatch(readable, name[len(folder) :])
+            ]
+    return wanted
 
 
-def file_member(name: str, file: IO[bytes]) -> Member:
+def file_member(name: str, file: IO[bytes], chunks: Iterator[bytes]) -> Member:
     def neighbour(other: str) -> bytes | None:
-        path = Path(name).with_name(other)
+        path = Path(name).parent / other
         return path.read_bytes() if path.is_file() else None
 
-    return Member(name, file_chunks(file), file, neighbour)
+    return Member(name, chunks, file, neighbour)
 
 
 def unpack(member: Member, layers: int = 0) -> Iterator[Member]:
@@ -127,7 +131,7 @@ def _zip_members(member: Member) -> Iterator[Member]:
             for name in wanted:
 
                 def neighbour(other: str, name: str = name) -> bytes | None:
-                    path = str(PurePosixPath(name).with_name(other))
+                    path = posixpath.normpath(posixpath.join(name, "..", other))
                     return archive.read(path) if path in names else None
 
                 content = cast(io.BufferedIOBase, archive.open(name))
