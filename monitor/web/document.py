@@ -1,17 +1,13 @@
-"""Joins the files of `static/` into one HTML document, for the live page and the report alike."""
+"""Makes the HTML document from the files of `static/`, for the live page and the report alike."""
 
 import base64
 import hashlib
-import re
+import json
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
-from importlib.metadata import distribution
 from pathlib import Path
 from string import Template
 
 _STATIC = Path(__file__).parent / "static"
-_IMPORT = re.compile(r'^import [^;]+ from "\./([\w.-]+)";\n', re.MULTILINE)
-_MAP_STYLE_ID = re.compile(rb'getElementById\("([0-9a-f]{64})"\)')
 
 
 @dataclass(frozen=True)
@@ -20,51 +16,49 @@ class Document:
     policy: str
 
 
-def plotly_file() -> Path:
-    """Found without importing plotly, which is slow."""
-    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+def read_modules() -> dict[str, str]:
+    """The page's ES modules, by file name."""
+    return {file.name: file.read_text(encoding="utf-8") for file in sorted(_STATIC.glob("*.js"))}
 
 
-def live_document(plotly_url: str) -> Document:
-    return _document("null", f'<script async src="{plotly_url}"></script>', "'self'", connect_source="'self'")
+def live_document(folder: str) -> Document:
+    """`folder` is the relative URL under which the modules are served."""
+    # Preloading fetches them all at once, not one level of imports after another.
+    scripts = [f'<link rel="modulepreload" href="{folder}/{name}" />' for name in read_modules()]
+    scripts.append(f'<script type="module" src="{folder}/main.js"></script>')
+    return _document("null", scripts, script_source="'self'", connect_source="'self'")
 
 
 def report_document(report_json: str) -> Document:
-    plotly = plotly_file().read_text(encoding="utf-8")
+    """Holds the modules too, as `data:` URLs in an import map: a page on disk cannot import files."""
     # With no "<" in it, no post can end the element that holds the data.
     data = report_json.replace("<", r"\u003c")
-    return _document(data, f"<script>{plotly}</script>", _hash_source(plotly), connect_source="'none'")
+    # A `data:` URL has no folder, so its imports must be bare names.
+    imports = {name: _data_url(code.replace(' from "./', ' from "')) for name, code in read_modules().items()}
+    # A module passes its nonce on to its imports. No post can know this one, which is a hash of the posts.
+    nonce = digest(data)
+    scripts = [
+        f'<script type="importmap" nonce="{nonce}">{json.dumps({"imports": imports})}</script>',
+        f'<script type="module" nonce="{nonce}">import "main.js";</script>',
+    ]
+    return _document(data, scripts, script_source=f"'nonce-{nonce}'", connect_source="'none'")
 
 
-def _document(data: str, plotly_element: str, plotly_source: str, *, connect_source: str) -> Document:
-    script = _joined_modules()
+def digest(text: str) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _data_url(code: str) -> str:
+    return f"data:text/javascript;base64,{base64.b64encode(code.encode()).decode()}"
+
+
+def _document(data: str, scripts: list[str], *, script_source: str, connect_source: str) -> Document:
     style = "".join(file.read_text(encoding="utf-8") for file in sorted(_STATIC.glob("*.css")))
     policy = (
-        f"default-src 'none'; script-src {_hash_source(script)} {plotly_source}; "
-        # plotly fills an empty style element of its own through the CSS object model.
-        f"style-src {_hash_source(style)} {_hash_source('')}; "
+        f"default-src 'none'; script-src {script_source}; style-src 'sha256-{digest(style)}'; "
         f"connect-src {connect_source}; img-src data:; base-uri 'none'; form-action 'none'"
     )
-    # plotly adds a style sheet for maps, which the policy would refuse, unless its id is taken.
-    map_style_ids = _MAP_STYLE_ID.findall(plotly_file().read_bytes())
-    html = Template((_STATIC / "index.html").read_text(encoding="utf-8")).substitute(
-        policy=policy,
-        style=style,
-        taken_ids="".join(f'<template id="{id_.decode()}"></template>' for id_ in map_style_ids),
-        data=data,
-        script=script,
-        plotly=plotly_element,
+    template = Template((_STATIC / "index.html").read_text(encoding="utf-8"))
+    return Document(
+        template.substitute(policy=policy, style=style, data=data, scripts="".join(scripts)), policy
     )
-    return Document(html, policy)
-
-
-def _hash_source(text: str) -> str:
-    """What allows an inline element with exactly this text in a Content-Security-Policy."""
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-
-def _joined_modules() -> str:
-    """Each module after those that it imports. They share one scope, so top-level names must differ."""
-    modules = {file.name: file.read_text(encoding="utf-8") for file in sorted(_STATIC.glob("*.js"))}
-    order = TopologicalSorter({name: _IMPORT.findall(code) for name, code in modules.items()})
-    return "\n".join(_IMPORT.sub("", modules[name]) for name in order.static_order())

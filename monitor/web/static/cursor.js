@@ -2,100 +2,128 @@
 
 import { changed, navigate, spanParameter } from "./address.js";
 import { h, show } from "./dom.js";
-import { countText, intervalText, netText, postsText } from "./figures.js";
+import { CLASS_NAMES, countText, intervalText, netText, postsText } from "./figures.js";
 import { leastSpan_s } from "./ranges.js";
-import { overlap } from "./source.js";
-import { MINUTE_S, spanText } from "./time.js";
+import { site } from "./site.js";
+import { MINUTE_S, lengthOf, overlap, spanText } from "./time.js";
 
 const LEAST_DRAG_PX = 8;
+const HELP = "Chart. Arrow keys move through time, Enter shows that moment's posts, plus and minus zoom.";
 
-const cursor = { surface: null, chart: null, time_s: null, drag: null };
+/** Where the pointer is on the time axis, and where a drag began. */
+const cursor = { time_s: null, drag: null };
 
-const spanShare = (time_s, axis) =>
-  Math.min(1, Math.max(0, (time_s - axis.start_s) / (axis.end_s - axis.start_s)));
+const clamped = (share) => Math.min(1, Math.max(0, share));
+const percentOf = (time_s, axis) => 100 * clamped((time_s - axis.start_s) / lengthOf(axis));
 const bucketAt = (buckets, time_s) =>
   buckets.find((bucket) => bucket.start_s <= time_s && time_s < bucket.end_s);
 
-/** Stretches an element over a span of the axis, or hides it. */
-export function placeOver(element, span, axis) {
-  element.hidden = !span || !overlap(span, axis);
-  if (element.hidden) return;
-  element.style.left = `${100 * spanShare(span.start_s, axis)}%`;
-  element.style.width = `${100 * (spanShare(span.end_s, axis) - spanShare(span.start_s, axis))}%`;
+function spanBox(selector, span, axis) {
+  const [left, right] = [span.start_s, span.end_s].map((time_s) => percentOf(time_s, axis));
+  return h(selector, { style: { left: `${left}%`, width: `${right - left}%` } });
 }
 
-function readoutOf(bucket, { lines, showsClasses, stories }) {
+function readoutOf(bucket, { lines, mode, stories }) {
+  if (!bucket) return h("p", {}, "Not counted");
   const rows = lines.map(({ name, buckets }) => {
     const mood = bucketAt(buckets, bucket.start_s);
-    const detail = mood && `${intervalText(mood)}${mood.posts ? ` · ${postsText(mood.posts)}` : ""}`;
-    return (
-      mood && [h("p.row", {}, h("bdi", {}, name), h("b", {}, netText(mood.net))), h("p.remark", {}, detail)]
-    );
+    const detail = `${intervalText(mood)}${mood?.posts ? ` · ${postsText(mood.posts)}` : ""}`;
+    return [h("p.row", {}, h("bdi", {}, name), h("b", {}, netText(mood?.net))), h("p.remark", {}, detail)];
   });
-  const classes = ["negative", "neutral", "positive"].map((name) => `${countText(bucket[name])} ${name}`);
+  const classes = Object.keys(CLASS_NAMES).filter((name) => name !== "unscored" || bucket.unscored);
   return [
-    h("p", {}, h("b", {}, spanText(bucket))),
+    h("p", {}, h("b", {}, spanText(bucket)), bucket.partial && h("span.remark", {}, " partly counted")),
     rows,
-    showsClasses && bucket.posts > 0 && h("p.remark", {}, classes.join(" · ")),
+    mode !== "topics" &&
+      bucket.posts > 0 &&
+      h("p.remark", {}, classes.map((name) => `${countText(bucket[name])} ${name}`).join(" · ")),
     stories
       .filter((story) => overlap(story, bucket))
-      .map((story) => h(`p.${story.kind}`, {}, story.headline)),
+      .map((story) => h(`p.told.${story.kind}`, {}, story.headline)),
   ];
 }
 
 const draggedSpan = ({ drag, time_s }) =>
   drag?.hasMoved && { start_s: Math.min(drag.time_s, time_s), end_s: Math.max(drag.time_s, time_s) };
 
-export function showCursor() {
-  const { surface, chart, time_s } = cursor;
-  const [chosen, hovered, readout] = surface.children;
-  const bucket = bucketAt(chart.buckets, time_s);
+function layers(chart) {
+  const { axis, moment } = chart;
+  const isOnAxis = cursor.time_s !== null && axis.start_s <= cursor.time_s && cursor.time_s <= axis.end_s;
+  const bucket = isOnAxis && bucketAt(chart.buckets, cursor.time_s);
   const dragged = draggedSpan(cursor);
-  placeOver(chosen, chart.moment, chart.axis);
-  placeOver(hovered, dragged || bucket, chart.axis);
-  readout.hidden = !dragged && !bucket;
-  if (readout.hidden) return;
-  show(readout, dragged ? h("p", {}, h("b", {}, spanText(dragged))) : readoutOf(bucket, chart));
-  const x = spanShare(time_s, chart.axis) * surface.clientWidth;
-  const left = x > surface.clientWidth / 2 ? x - readout.offsetWidth - 16 : x + 16;
-  readout.style.left = `${Math.max(0, Math.min(left, surface.clientWidth - readout.offsetWidth))}px`;
+  const percent = percentOf(cursor.time_s, axis);
+  const beside = percent > 50 ? `${percent}% - var(--width) - 16px` : `${percent}% + 16px`;
+  const readout = {
+    hidden: !isOnAxis && "",
+    "aria-live": "polite",
+    style: { left: `clamp(0px, ${beside}, 100% - var(--width))` },
+  };
+  return [
+    h(
+      "div.readout",
+      readout,
+      isOnAxis && (dragged ? h("p", {}, h("b", {}, spanText(dragged))) : readoutOf(bucket, chart)),
+    ),
+    moment && spanBox("div.chosen", moment, axis),
+    (dragged || bucket) && spanBox("div.hovered", dragged || bucket, axis),
+  ];
 }
 
-function chooseMoment() {
-  const bucket = bucketAt(cursor.chart.buckets, cursor.time_s);
+function chooseMoment(chart) {
+  const bucket = bucketAt(chart.buckets, cursor.time_s);
   if (!bucket) return;
-  // Posts are sampled by the minute, so a shorter moment would seldom have any.
-  const start_s = Math.floor(bucket.start_s / MINUTE_S) * MINUTE_S;
-  const at = spanParameter({ start_s, end_s: Math.max(bucket.end_s, start_s + MINUTE_S) });
-  navigate(changed({ range: cursor.chart.range.parameter, at }));
+  // With no history, posts are sampled by the minute, so a shorter moment would seldom have any.
+  const least_s = site.about.searchable ? 1 : MINUTE_S;
+  const start_s = Math.floor(bucket.start_s / least_s) * least_s;
+  const at = spanParameter({ start_s, end_s: Math.max(bucket.end_s, start_s + least_s) });
+  navigate(changed({ range: chart.range.parameter, at }));
 }
 
-function zoomTo(centre_s, length_s) {
-  const half_s = Math.max(length_s, leastSpan_s(cursor.chart.topic.name)) / 2;
-  navigate(
-    changed({ range: spanParameter({ start_s: Math.max(0, centre_s - half_s), end_s: centre_s + half_s }) }),
-  );
+/** On a narrow screen the posts are below the chart, where a change would go unseen. */
+function revealPosts() {
+  const panel = document.getElementById("examples");
+  if (
+    panel.getBoundingClientRect().top > innerHeight / 2 &&
+    panel.offsetLeft === document.getElementById("chart-card").offsetLeft
+  ) {
+    scrollBy(0, panel.getBoundingClientRect().top - innerHeight / 2);
+  }
 }
 
-function pointAt(event) {
-  const { left, width } = cursor.surface.getBoundingClientRect();
-  const { start_s, end_s } = cursor.chart.axis;
-  cursor.time_s = start_s + (end_s - start_s) * Math.min(1, Math.max(0, (event.clientX - left) / width));
+/** The ends snap to those of the buckets, so that the new range's figures are those of whole buckets. */
+function zoomTo({ buckets }, centre_s, length_s) {
+  const half_s = Math.max(length_s, leastSpan_s()) / 2;
+  const snapped = (time_s) => {
+    const bucket = bucketAt(buckets, time_s);
+    if (!bucket || lengthOf(bucket) > half_s) return Math.round(time_s);
+    return time_s - bucket.start_s < bucket.end_s - time_s ? bucket.start_s : bucket.end_s;
+  };
+  const span = { start_s: Math.max(0, snapped(centre_s - half_s)), end_s: snapped(centre_s + half_s) };
+  navigate(changed({ range: spanParameter(span), every: null }));
+}
+
+function pointAt(event, { axis }) {
+  const { left, width } = event.currentTarget.getBoundingClientRect();
+  cursor.time_s = axis.start_s + lengthOf(axis) * clamped((event.clientX - left) / width);
   if (cursor.drag) cursor.drag.hasMoved = Math.abs(event.clientX - cursor.drag.x) >= LEAST_DRAG_PX;
 }
 
-function press(event) {
+function press(event, chart) {
   if (event.button) return;
-  pointAt(event);
+  pointAt(event, chart);
   cursor.drag = { x: event.clientX, time_s: cursor.time_s };
-  cursor.surface.setPointerCapture(event.pointerId);
+  event.currentTarget.setPointerCapture(event.pointerId);
 }
 
-function release() {
-  const dragged = draggedSpan(cursor);
-  if (dragged) zoomTo((dragged.start_s + dragged.end_s) / 2, dragged.end_s - dragged.start_s);
-  else if (cursor.drag) chooseMoment();
+function release(_, chart) {
+  const [dragged, wasPressed] = [draggedSpan(cursor), cursor.drag];
   cursor.drag = null;
+  if (dragged) {
+    zoomTo(chart, (dragged.start_s + dragged.end_s) / 2, lengthOf(dragged));
+  } else if (wasPressed) {
+    chooseMoment(chart);
+    revealPosts();
+  }
 }
 
 function leave(event) {
@@ -104,19 +132,20 @@ function leave(event) {
   cursor.time_s = cursor.drag = null;
 }
 
-function pressKey(event) {
-  const { buckets, axis, range } = cursor.chart;
+function pressKey(event, chart) {
+  const { buckets, axis, range } = chart;
   const index = buckets.indexOf(bucketAt(buckets, cursor.time_s));
-  const moveTo = (to) => (cursor.time_s = buckets[to]?.start_s ?? cursor.time_s);
+  const moveTo = (to) =>
+    (cursor.time_s = buckets[to] ? Math.max(axis.start_s, buckets[to].start_s) : cursor.time_s);
   const zoomBy = (factor) =>
-    zoomTo(cursor.time_s ?? (axis.start_s + axis.end_s) / 2, factor * (axis.end_s - axis.start_s));
+    zoomTo(chart, cursor.time_s ?? (axis.start_s + axis.end_s) / 2, factor * lengthOf(axis));
   const action = {
     ArrowLeft: () => moveTo((index < 0 ? buckets.length : index) - 1),
     ArrowRight: () => moveTo(index + 1),
     Home: () => moveTo(0),
     End: () => moveTo(buckets.length - 1),
-    Enter: chooseMoment,
-    Escape: () => cursor.chart.moment && navigate(changed({ range: range.parameter, at: null })),
+    Enter: () => chooseMoment(chart),
+    Escape: () => chart.moment && navigate(changed({ range: range.parameter, at: null })),
     "+": () => zoomBy(0.5),
     "-": () => zoomBy(2),
   }[event.key];
@@ -125,24 +154,26 @@ function pressKey(event) {
   action();
 }
 
-const CURSOR_EVENTS = {
-  pointerdown: press,
-  pointermove: pointAt,
-  pointerup: release,
-  pointerleave: leave,
-  pointercancel: leave,
-  blur: leave,
-  keydown: pressKey,
+const EVENTS = {
+  onpointerdown: press,
+  onpointermove: pointAt,
+  onpointerup: release,
+  onpointerleave: leave,
+  onpointercancel: leave,
+  onblur: leave,
+  onkeydown: pressKey,
 };
 
-export function followPointer(surface, chart) {
-  cursor.chart = chart;
-  if (cursor.surface === surface) return;
-  Object.assign(cursor, { surface, time_s: null, drag: null });
-  for (const [type, handle] of Object.entries(CURSOR_EVENTS)) {
-    surface.addEventListener(type, (event) => {
-      handle(event);
-      showCursor();
-    });
-  }
+/** The layer over a chart's panels that takes the pointer and the keys. `style` places it. */
+export function surface(chart, style) {
+  const handlers = Object.entries(EVENTS).map(([name, handle]) => [
+    name,
+    (event) => {
+      const [element, address] = [event.currentTarget, location.search];
+      handle(event, chart);
+      if (location.search === address) show(element, layers(chart)); // A new view draws itself.
+    },
+  ]);
+  const attributes = { id: "surface", tabindex: 0, role: "application", "aria-label": HELP, style };
+  return h("div.surface", { ...attributes, ...Object.fromEntries(handlers) }, layers(chart));
 }

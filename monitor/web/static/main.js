@@ -1,103 +1,120 @@
 // Draws the screen that the address asks for, and keeps it up to date.
 
-import { changed, navigate, viewLink, viewQuery } from "./address.js";
-import { footnotes } from "./books.js";
-import { download } from "./csv.js";
+import { navigate, screenAddress, viewLink, viewValue } from "./address.js";
+import { checkScreen } from "./check.js";
 import { h, show } from "./dom.js";
-import { freshness, notices } from "./notices.js";
-import { overviewScreen } from "./overview.js";
-import { Unavailable, report, source } from "./source.js";
+import { editorScreen } from "./editor.js";
+import { footnotes, masthead, pageTitle } from "./masthead.js";
+import { notices } from "./notices.js";
+import { chosenWindow, overviewScreen } from "./overview.js";
+import { postsScreen } from "./posts.js";
+import { POLL_MS, answered, ask, askAllAgain, drawing } from "./questions.js";
+import { learn, report, site } from "./site.js";
 import { storiesOf } from "./stories.js";
 import { topicScreen } from "./topic.js";
 
-const POLL_MS = 2000;
 const HIDDEN_POLL_MS = 30_000;
 
-const main = document.querySelector("main");
-const page = { overview: null, screen: null, turn: 0, timer: null };
+const [header, main, footer] = document.querySelectorAll("body > :is(header, main, footer)");
+const page = { screen: null, basis: null, timer: null };
 
 function missingScreen(name) {
   const heading = h("h1", {}, "There is no topic named “", h("bdi", {}, name), "”");
-  return { title: "No such topic", content: [heading, h("p", {}, viewLink("a", "?", "See all topics"))] };
+  return {
+    title: "No such topic",
+    content: [heading, h("p", {}, viewLink("a", screenAddress({}), "See all topics"))],
+  };
 }
 
-function screenOf(overview, stories) {
-  const { topics } = overview;
-  if (report && !overview.status.complete_since) return overviewScreen(overview, stories); // No dates, no chart.
-  const name = viewQuery().get("topic") ?? (topics.length === 1 ? topics[0].name : null);
-  if (name === null) return overviewScreen(overview, stories);
-  const topic = topics.find((each) => each.name === name);
-  return topic ? topicScreen(topic, overview, stories) : missingScreen(name);
+function screenFor(topic) {
+  const { writable, searchable } = site.about;
+  const view = viewValue("view");
+  if (view === "edit" && writable) return editorScreen(topic);
+  if (view === "check" && writable && topic) return checkScreen(topic);
+  if (view === "posts" && (topic || searchable)) return postsScreen(topic);
+  return topic ? topicScreen(topic) : overviewScreen();
 }
 
-function showStatus(failure) {
-  show(document.getElementById("freshness"), freshness(page.overview?.status, failure));
-  show(document.getElementById("notices"), notices(page.overview, failure));
+function chosenScreen() {
+  const names = site.table.topics.name;
+  const name = viewValue("topic") ?? (names.length === 1 && !viewValue("view") ? names[0] : null);
+  if (name === null) return screenFor(null);
+  // The table's queries may be cut short, so a topic's own screens ask for the whole of it.
+  const question = ask("topics", { name: [name] });
+  if (!question.answer) return { title: name, content: answered("div", "topic", [question]) };
+  return question.answer.length ? screenFor(question.answer[0]) : missingScreen(name);
 }
 
-async function redraw() {
-  const turn = ++page.turn;
-  const stories = storiesOf(page.overview);
-  const screen = await screenOf(page.overview, stories);
-  if (turn !== page.turn) return; // A later view has overtaken this one.
-  const open = report ? 0 : stories.filter((story) => story.isOpen).length;
-  document.title = `${open ? `(${open}) ` : ""}${screen.title} · moodwire`;
+/** Answers about the past change when a topic does, or when its recount or the search for shifts ends. */
+function followBasis({ topics, status }) {
+  const basis = JSON.stringify([topics.name, topics.query, status.recounts.length, status.shifts_checked]);
+  const hasChanged = page.basis !== null && page.basis !== basis;
+  page.basis = basis;
+  if (hasChanged) askAllAgain();
+}
+
+function drawScreen() {
+  const screen = chosenScreen();
+  const open = storiesOf(site.table.shifts).filter((story) => story.isOpen).length;
+  document.title = [`${open ? `(${open}) ` : ""}${screen.title}`, pageTitle(), "moodwire"]
+    .filter(Boolean)
+    .join(" · ");
   const isAnother = page.screen && page.screen.title !== screen.title;
   page.screen = screen;
-  show(main, screen.content);
-  if (isAnother) {
-    main.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }
-  screen.draw?.();
+  show(main, h("div.screen", { id: `of ${screen.title}` }, screen.content));
+  show(footer, footnotes(report?.summary ?? (screen.hasBooks && ask("summary").answer)));
+  if (isAnother) main.focus({ preventScroll: true });
 }
 
-/** When the server fails, what is on the screen stays, under a notice. */
-function sayWhy(error) {
-  if (!(error instanceof Unavailable)) throw error;
-  showStatus(error.message);
+function draw() {
+  drawing(() => {
+    const table = ask("table", { window: chosenWindow() });
+    // A table that was kept for Back may be older than the one on the screen.
+    if (table.answer && table.answer !== site.table && !(table.answer.status.now < site.status?.now)) {
+      learn(table.answer);
+      followBasis(table.answer);
+    }
+    show(header, masthead(table.error));
+    show(document.getElementById("notices"), notices(table.error));
+    if (site.table) drawScreen();
+  });
+  if (!report) drawIn(document.hidden ? HIDDEN_POLL_MS : POLL_MS);
 }
 
-async function poll() {
-  const began_ms = performance.now();
-  try {
-    page.overview = await source.overview();
-    await redraw();
-    showStatus(null);
-  } catch (error) {
-    sayWhy(error);
-  } finally {
-    // A slow server, or a slow phone, is asked less often.
-    const wait_ms = Math.max(document.hidden ? HIDDEN_POLL_MS : POLL_MS, 2 * (performance.now() - began_ms));
-    clearTimeout(page.timer);
-    if (!report) page.timer = setTimeout(poll, Math.min(wait_ms, HIDDEN_POLL_MS));
-  }
+function drawIn(wait_ms) {
+  clearTimeout(page.timer);
+  page.timer = setTimeout(draw, wait_ms);
+}
+
+/** A new screen starts at its top. After Back, the browser itself restores the scroll position. */
+function followNavigation() {
+  const before = page.screen?.title;
+  draw();
+  if (page.screen?.title !== before) scrollTo(0, 0);
 }
 
 function followClick(event) {
+  for (const popup of document.querySelectorAll(".popup[open]")) popup.open = popup.contains(event.target);
   const link = event.target.closest("a[data-view]");
-  if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
-    event.preventDefault();
-    navigate(link.getAttribute("href"));
-    if (link.matches(".onward")) document.getElementById("chart-card")?.scrollIntoView();
-  }
-  if (event.target.name === "download") download(page.screen.title, page.screen.table());
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const leadsToChart = link.matches(".onward, .comparison a");
+  navigate(link.getAttribute("href"));
+  if (leadsToChart) scrollTo(0, 0);
 }
 
-function followInput({ target }) {
-  if (target.name === "filter") navigate(changed({ filter: target.value || null }), { replace: true });
-  if (target.name === "compare" && target.value) {
-    navigate(changed({ compare: [...viewQuery().getAll("compare"), target.value], split: null }));
-    target.value = "";
-  }
+function followKey(event) {
+  const action = page.screen?.keys?.[event.key.toLowerCase()];
+  const isPlain = !event.ctrlKey && !event.metaKey && !event.altKey && !event.repeat;
+  if (action && isPlain && !event.target.matches("input, textarea, select")) action();
 }
 
 addEventListener("click", followClick);
-addEventListener("input", followInput);
-addEventListener("popstate", () => page.overview && redraw().catch(sayWhy));
-addEventListener("resize", () => page.screen?.draw?.());
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => page.screen?.draw?.());
-document.addEventListener("visibilitychange", () => document.hidden || poll());
+addEventListener("keydown", followKey);
+addEventListener("navigated", followNavigation);
+addEventListener("popstate", draw);
+addEventListener("resize", () => drawIn(0));
+addEventListener("redraw", () => drawIn(0));
+document.addEventListener("visibilitychange", () => drawIn(0));
 
-show(document.querySelector("body > footer"), footnotes());
-poll();
+draw();

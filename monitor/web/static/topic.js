@@ -1,186 +1,237 @@
-// One topic's screen: its figures, its chart, its posts and its shifts.
+// One topic's screen, or that of several compared: figures, chart, posts, breakdown and shifts.
 
-import { changed, choices, firstOf, spanFrom, viewLink, viewQuery } from "./address.js";
-import { chartFrame, drawChart } from "./chart.js";
-import { downloadButton, moodCells } from "./csv.js";
-import { h } from "./dom.js";
-import { examplesPanel } from "./examples.js";
-import { THIN_POSTS, intervalText, isThin, languageText, netText, postsText, toneOf } from "./figures.js";
-import { chosenRange, leastSpan_s, presetNames } from "./ranges.js";
-import { isoTime, overlap, postsIn, report, seconds, source } from "./source.js";
-import { mixBar } from "./sparkline.js";
-import { shiftBadge, storyCard, storyTimeText } from "./story-card.js";
-import { lengthText, spanText, timeText } from "./time.js";
+import {
+  changed,
+  firstOf,
+  navigate,
+  screenAddress,
+  spanFrom,
+  spanParameter,
+  viewLink,
+  viewQuery,
+  viewValue,
+} from "./address.js";
+import { breakdownSection } from "./breakdown.js";
+import { total } from "./buckets.js";
+import { chartCard } from "./chart.js";
+import { MOST_TOPICS, comparisonCard } from "./comparison.js";
+import { h, menu } from "./dom.js";
+import {
+  boundsText,
+  countText,
+  intervalText,
+  netText,
+  plural,
+  postsText,
+  shareText,
+  toneOf,
+} from "./figures.js";
+import { postsAddress } from "./post.js";
+import { postsPanel } from "./posts.js";
+import { answered, ask } from "./questions.js";
+import { chosenRange, copies, copiesSwitch, rangeControls, usualRange } from "./ranges.js";
+import { rowsOf, site } from "./site.js";
+import { inTimeOrder, storiesOf } from "./stories.js";
+import { shiftBadges, storyAddress, storyCard, storyTimeText, wordsRemark } from "./story-card.js";
+import { overlap, spanText, timeText } from "./time.js";
 
-const MOST_COMPARED = 5;
-const LEAST_LANGUAGE_SHARE = 0.01; // Rarer ones would bury the rest under their wide bands.
 const TOPIC_STORIES = 5;
-const WINDOW_NAMES = {
-  "5m": "Sentiment, 5m",
-  "1h": "Sentiment, 1h",
-  "24h": "Sentiment, 24h",
-  all: "Net sentiment",
-};
 
-function topicHeading(topic, hasOthers) {
-  const since =
-    topic.counted_since && !report && ` · counted since ${timeText(seconds(topic.counted_since))}`;
-  const tiles = Object.entries(topic.windows).map(
-    ([window, mood]) =>
-      WINDOW_NAMES[window] &&
-      h(
-        "div",
-        {},
-        h("dt", {}, WINDOW_NAMES[window]),
-        h(`dd.figure.${toneOf(mood)}`, {}, netText(mood?.net)),
-        h("dd.remark", {}, intervalText(mood)),
-        mood?.posts > 0 && h("dd.remark", {}, postsText(mood.posts)),
-      ),
+const tile = (name, figure, ...remarks) =>
+  h(
+    "div",
+    {},
+    h("dt", {}, name),
+    figure,
+    remarks.map((remark) => remark && h("dd.remark", {}, remark)),
   );
-  const mix = report && h("div.classes", {}, h("dt", {}, "Mix"), h("dd", {}, mixBar(topic.windows.all)));
-  const offChart =
-    report && topic.windows.all.posts - topic.trend.posts.reduce((sum, posts) => sum + posts, 0);
-  const name = [
-    hasOthers && viewLink("a.back", "?", "← All topics"),
-    h("h1", {}, h("bdi", {}, topic.name)),
-    h("p.remark", {}, "Query ", h("code", {}, topic.query), since),
-    offChart > 0 &&
-      h("p.remark", {}, `In the totals only: ${postsText(offChart)} with no date, or a stray one.`),
-  ];
-  return h("header.topic-heading", { id: "topic" }, h("div", {}, name), h("dl.tiles", {}, tiles, mix));
-}
 
-function storyBanner(story) {
+/** The range's figures beside those of the period before it. `check` has people's labels, if any. */
+function tiles({ span, mood, partial, before }, check, topic, range) {
+  const exact = span ? spanParameter(span) : range.parameter;
+  const earlier = (textOf) =>
+    before?.mood?.posts != null &&
+    h(
+      "span",
+      { title: spanText(before.span) },
+      `before: ${textOf(before.mood)}${before.partial ? " (partly counted)" : ""}`,
+    );
+  const classShare = (label) => (some) => (some?.posts ? shareText(some[label] / some.posts) : "–");
+  const posts = (label, text) =>
+    h("dd.figure", {}, mood ? viewLink("a", postsAddress(topic.name, exact, { label }), text) : text);
+  const estimate = !copies() && check?.estimate;
   return h(
-    `a.card.banner.${story.kind}`,
-    { id: `banner-${story.id}`, href: `#${encodeURIComponent(story.id)}` },
-    h("strong", {}, story.shifts.map(shiftBadge), story.headline),
-    h("span", {}, storyTimeText(story)),
-    h("span.remark", {}, story.words.slice(0, 5).join(", ")),
+    "dl.tiles",
+    {},
+    tile(
+      "Net sentiment",
+      h(`dd.figure.${toneOf(mood)}`, {}, netText(mood?.net)),
+      [intervalText(mood), mood?.net != null && ", sampling alone"],
+      earlier((some) => netText(some.net)),
+    ),
+    estimate &&
+      tile(
+        "Checked by a person",
+        h(`dd.figure.${toneOf(estimate)}`, {}, netText(estimate.net)),
+        `${boundsText(estimate)}, with the model's error`,
+        plural(check.labelled, "label"),
+      ),
+    tile(
+      "Posts",
+      posts(null, countText(mood?.posts)),
+      partial && "partly counted",
+      earlier((some) => countText(some.posts)),
+    ),
+    tile(
+      "Negative",
+      posts("negative", classShare("negative")(mood)),
+      mood && postsText(mood.negative),
+      earlier(classShare("negative")),
+    ),
+    tile(
+      "Positive",
+      posts("positive", classShare("positive")(mood)),
+      mood && postsText(mood.positive),
+      earlier(classShare("positive")),
+    ),
   );
 }
 
-function comparing(others, compared) {
+function figuresOf(topic, range) {
+  // Only an archive's totals take in its undated posts.
+  const figures =
+    range.isWhole && !copies()
+      ? { answer: { mood: topic.windows.all } }
+      : ask("figures", { topic: topic.name, copies: copies() }, { range });
+  const check = site.about.searchable
+    ? ask("check", { topic: topic.name, limit: 0 }, { range }).answer
+    : null;
+  return answered("div", `figures ${topic.name}`, [figures], (found) => tiles(found, check, topic, range));
+}
+
+function coverageText(topic) {
+  if (!site.isArchive)
+    return topic.coverage.length > 0 && ` · counted since ${timeText(topic.coverage[0].start_s)}`;
+  const offChart = site.hasTimes && topic.trend && topic.windows.all.posts - total(rowsOf(topic.trend));
+  return offChart > 0 && ` · in the totals only: ${postsText(offChart)} with no date, or a stray one`;
+}
+
+function heading(topic, names, range) {
+  const isAlone = names.length === 1;
+  const title = names.map((name, index) => [index > 0 && h("span.versus", {}, " vs "), h("bdi", {}, name)]);
+  return h(
+    "header.topic-heading",
+    { id: "topic" },
+    h(
+      "div.heading",
+      {},
+      viewLink(
+        "a.back",
+        screenAddress({ view: site.table.topics.name.length > 1 ? null : "topics" }),
+        "← All topics",
+      ),
+      h("h1", {}, title),
+      isAlone && h("p.remark", {}, "Query ", h("code", {}, topic.query), coverageText(topic)),
+    ),
+    isAlone && figuresOf(topic, range),
+  );
+}
+
+function comparing(names) {
+  const compared = names.slice(1);
   const chips = compared.map((name) => {
     const href = changed({ compare: compared.filter((other) => other !== name) });
-    return h("a.chip", { href, "data-view": "", "aria-label": `Stop comparing with ${name}` }, `${name} ✕`);
+    return h(
+      "a.chip",
+      { href, "data-view": "", "aria-label": `Stop comparing with ${name}` },
+      h("bdi", {}, name),
+      " ✕",
+    );
   });
-  const options = others
-    .filter((name) => !compared.includes(name))
-    .map((name) => h("option", { value: name }, name));
-  const menu = h(
-    "select",
-    { id: "compare", name: "compare", "aria-label": "Compare with another topic" },
-    h("option", { value: "" }, "Compare with…"),
-    options,
-  );
-  return [options.length > 0 && compared.length < MOST_COMPARED && menu, chips];
+  const others = site.table.topics.name.filter((name) => !names.includes(name));
+  const options = [["", "Compare with…"], ...others.map((name) => [name, name])];
+  const add = (name) => navigate(changed({ compare: [...compared, name], split: null }));
+  return [
+    others.length > 0 && names.length < MOST_TOPICS && menu("Compare with another topic", "", options, add),
+    chips,
+  ];
 }
 
-/** The chart's lines: one for each topic, or for each language of one topic. */
-function linesOf(allSeries, isSplit) {
-  if (!isSplit) return allSeries.map(({ topic, buckets }) => ({ name: topic, topic, lang: "all", buckets }));
-  const [{ topic, languages }] = allSeries;
-  return languages
-    .filter(postsIn)
-    .map(({ lang, buckets }) => ({ name: languageText(lang), topic, lang, buckets }));
-}
-
-function thinText(lines) {
-  const isMostlyThin = ({ buckets }) => {
-    const filled = buckets.filter((bucket) => bucket.net !== null);
-    return filled.filter(isThin).length > filled.length / 2;
-  };
-  const thin = lines.filter(isMostlyThin).map((line) => line.name);
-  if (!thin.length) return null;
-  const whose = thin.length < lines.length ? ` for ${thin.join(", ")}` : "";
-  const advice = report ? "Replay with a wider --every." : "Trust the band, not the line.";
-  return `Thin data${whose}: most points rest on fewer than ${THIN_POSTS} scored posts. ${advice}`;
-}
-
-function chartCard(chart, { others, compared, isSplit, rare }) {
-  const { topic, range, status, lines, every_s } = chart;
-  const presets = presetNames(topic.name, status);
-  const split = (value) => changed({ split: value || null, compare: null });
-  const caution = lines.some(postsIn) ? thinText(lines) : "No post was counted in this range.";
+function toolbar(topic, names, range) {
+  const actions = site.about.writable &&
+    names.length === 1 && [
+      viewLink(
+        "a.button",
+        screenAddress({ topic: topic.name, view: "check", range: range.parameter }),
+        "Check this topic",
+      ),
+      viewLink("a.button", screenAddress({ topic: topic.name, view: "edit" }), "Edit"),
+    ];
   return h(
-    "section.card.chart-card",
-    { id: "chart-card" },
-    h(
-      "header",
-      {},
-      choices("Range", range.parameter, presets, (value) => changed({ range: value, at: null })),
-      choices("Split", isSplit ? "language" : "", { "": "Together", language: "By language" }, split),
-      comparing(others, compared),
-    ),
-    chartFrame(chart),
-    h(
-      "footer",
-      {},
-      h(
-        "div",
-        {},
-        caution && h("p.caution", {}, caution),
-        rare.length > 0 &&
-          h("p.remark", {}, `Too rare to draw, but in the CSV: ${rare.map((line) => line.name).join(", ")}.`),
-        h("p.remark", {}, `${spanText(chart.axis)}, each point ${lengthText(every_s)}. Drag to zoom.`),
-      ),
-      downloadButton(),
-    ),
+    "div.controls.toolbar",
+    { id: "toolbar" },
+    rangeControls(range),
+    site.hasTimes && comparing(names),
+    copiesSwitch(),
+    h("span.spacer", {}),
+    actions,
   );
 }
 
-function storiesSection(stories, status) {
+const banner = (story) =>
+  h(
+    `a.card.banner.${story.kind}`,
+    { id: `banner-${story.id}`, href: storyAddress(story), "data-view": "" },
+    h("strong", {}, shiftBadges(story.shifts), story.headline),
+    h("span", {}, storyTimeText(story)),
+    wordsRemark(story),
+  );
+
+function storyCards(stories) {
   const [shown, more] = firstOf(stories, TOPIC_STORIES, "shifts");
-  const heading = stories.length
-    ? `Shifts in this range${report ? ", largest first" : ""}`
-    : "No shift in this range";
-  const cards = shown.map((story) => storyCard(story, status));
-  return h("section.stories", { id: "stories" }, h("h2", {}, heading), cards, more);
+  const none = site.status.shifts_checked ? "No shift in this range" : "Looking for shifts…";
+  const some = more
+    ? `The ${shown.length} largest of ${stories.length} shifts in this range`
+    : "Shifts in this range";
+  const cards = inTimeOrder(shown).map((story) => storyCard(story));
+  return [h("h2", {}, stories.length ? some : none), cards, more];
 }
 
-export async function topicScreen(topic, { topics, status }, allStories) {
-  const query = viewQuery();
-  const stories = allStories.filter((story) => story.topic === topic.name);
-  const range = chosenRange(query.get("range"), topic, stories, status);
-  const others = topics.map(({ name }) => name).filter((name) => name !== topic.name);
-  const compared = [...new Set(query.getAll("compare"))].filter((name) => others.includes(name));
-  const isSplit = query.get("split") === "language" && !compared.length;
-  const [examples, allSeries] = await Promise.all([
-    examplesPanel(topic.name, range),
-    source.series([topic.name, ...compared.slice(0, MOST_COMPARED)], range),
-  ]);
-  const [{ every_s, buckets }] = allSeries;
-  // A preset starts no earlier than the data, so that a first minute fills the chart.
-  const first_s = Math.min(buckets[0]?.start_s ?? Infinity, range.end_s - leastSpan_s(topic.name));
-  const axis = range.isPreset ? { start_s: first_s, end_s: buckets.at(-1)?.end_s ?? range.end_s } : range;
-  const lines = linesOf(allSeries, isSplit);
-  const rare = lines.filter((line) => isSplit && postsIn(line) < LEAST_LANGUAGE_SHARE * postsIn({ buckets }));
-  const chart = {
-    ...{ topic, status, range, axis, every_s, buckets },
-    lines: lines.filter((line) => !rare.includes(line)),
-    showsClasses: !isSplit && !compared.length,
-    stories: stories.filter((story) => overlap(story, range)),
-    moment: spanFrom(query.get("at")),
-  };
-  return {
-    title: topic.name,
-    content: [
-      topicHeading(topic, others.length > 0),
-      !report && stories.filter((story) => story.isOpen).map(storyBanner),
-      h("div.columns", { id: "columns" }, chartCard(chart, { others, compared, isSplit, rare }), examples),
-      storiesSection(chart.stories, status),
-    ],
-    draw: () => drawChart(chart),
-    table: () =>
-      lines.flatMap(({ topic, lang, buckets }) =>
-        buckets.map((b) => ({
-          topic,
-          lang,
-          start: isoTime(b.start_s),
-          end: isoTime(b.end_s),
-          ...moodCells(b),
-        })),
-      ),
-  };
+/** The chosen moment, as far as it lies in the range: a zoom away from it lets it go. */
+function momentIn(range) {
+  const at = spanFrom(viewValue("at"));
+  if (!at || !overlap(at, range)) return null;
+  return range.isPreset
+    ? at
+    : { start_s: Math.max(at.start_s, range.start_s), end_s: Math.min(at.end_s, range.end_s) };
+}
+
+export function topicScreen(topic) {
+  const compared = viewQuery()
+    .getAll("compare")
+    .filter((other) => site.table.topics.name.includes(other));
+  const names = [...new Set([topic.name, ...compared])].slice(0, MOST_TOPICS);
+  const isAlone = names.length === 1;
+  const open = storiesOf(site.table.shifts.filter((shift) => shift.topic === topic.name)).filter(
+    (story) => story.isOpen,
+  );
+  const range = chosenRange(usualRange(topic, open));
+  const moment = momentIn(range);
+  const shifts = isAlone && site.hasTimes && ask("shifts", { topic: topic.name, floods: true }, { range });
+  const stories = storiesOf(shifts.answer ?? []);
+  const content = [
+    heading(topic, names, range),
+    isAlone && open.map(banner),
+    toolbar(topic, names, range),
+    !isAlone && comparisonCard(names, range),
+    h(
+      "div.columns",
+      { id: "columns" },
+      site.hasTimes && chartCard(names, range, moment, stories),
+      postsPanel(names, range, moment),
+    ),
+    isAlone && breakdownSection(topic, range),
+    shifts && answered("section.group", "stories", [shifts], () => storyCards(stories)),
+  ];
+  return { title: topic.name, content };
 }
