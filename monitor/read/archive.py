@@ -75,9 +75,9 @@ class ArchiveStore:
     ) -> None:
         self._spool, self._classifier, self.history = spool, classifier, history
         self._books, minutes = spool.tally()
-        self.timeline = Timeline.of(minutes, about.timezone or "UTC")
-        least_every_s = max(about.min_every_s, self.timeline.finest_s)
-        self._about = replace(about, fields=spool.field_names, min_every_s=least_every_s)
+        timeline = Timeline.of(minutes, about.timezone or "UTC")
+        self.timeline = replace(timeline, finest_s=max(about.min_every_s, timeline.finest_s))
+        self._about = replace(about, fields=spool.field_names, min_every_s=self.timeline.finest_s)
         self._current_topics, self._topics, self._editing = topics, topics(), Lock()
         self._queries: dict[str, _Counted] = {}
         self._counted = dict.fromkeys(keys_of(self._topics), self._count(self._topics, spool.runs))
@@ -184,12 +184,12 @@ class ArchiveStore:
 
     def verdicts(self, topics: Sequence[Topic], cancel: Event | None = None) -> Iterator[pl.DataFrame]:
         """The topics' matches, with only the few columns of their posts that counting needs."""
-        for counted in dict.fromkeys(self._of(topic, cancel or Event()) for topic in topics):
-            first = 0
+        sources = {topic.key: self._of(topic, cancel or Event()) for topic in topics}
+        for counted in dict.fromkeys(sources.values()):
+            own, first = [key for key, source in sources.items() if source is counted], 0
             for matches in self._labelled(counted.runs, counted.topics):
-                yield of_keys(
-                    matches.with_columns(copy=counted.is_copy[first : first + len(matches)]), keys_of(topics)
-                )
+                marked = matches.with_columns(copy=counted.is_copy[first : first + len(matches)])
+                yield of_keys(of_keys(marked, own), list(sources))
                 first += len(matches)
 
     def scored_posts(self, topics: Sequence[Topic]) -> Iterator[pl.DataFrame]:
@@ -237,17 +237,10 @@ class ArchiveStore:
             own = [key for key in keys if self._counted[key] is counted]
             cells.append(of_keys(of_keys(counted.cells, own), keys))
             copies.append(counted.copies.filter(pl.col("topic").is_in(own)))
-        snapshot = ArchiveSnapshot(
-            self._topics,
-            self.timeline,
-            self._books,
-            pl.concat(cells),
-            pl.concat(copies),
-            self._classifier.model_id,
-            self._spool.unread,
+        minutes = pl.concat(cells), pl.concat(copies)
+        return ArchiveSnapshot(
+            self._topics, self.timeline, self._books, minutes, self._classifier.model_id, self._spool.unread
         )
-        snapshot.least_every_s = self._about.min_every_s
-        return snapshot
 
 
 class ArchiveSnapshot(Snapshot):
@@ -261,18 +254,18 @@ class ArchiveSnapshot(Snapshot):
         topics: Sequence[StoredTopic],
         timeline: Timeline,
         books: Counter[str],
-        cells: pl.DataFrame,
-        copies: pl.DataFrame,
+        minutes: tuple[pl.DataFrame, pl.DataFrame],
         model: str,
         unread: str | None,
     ) -> None:
         self.topics, self.timezone, self.model, self.unread = topics, timeline.timezone, model, unread
-        self.first_s, self.last_day = timeline.start_s, Span(timeline.start_s, timeline.end_s)
+        self.first_s, self.usual_span = timeline.start_s, Span(timeline.start_s, timeline.end_s)
         self.now_s = self.due_s = timeline.end_s
         self.until_s = timeline.end_s or None
-        self._timeline, self._books, self._plain = timeline, books, (cells, copies)
+        self._timeline, self._books, self._plain = timeline, books, minutes
         self._coverage = Coverage.of([(timeline.start_s, timeline.end_s)])
-        self.minutes = with_copies(cells, copies)
+        self.minutes = with_copies(*minutes)
+        self.least_every_s = timeline.finest_s
 
     def status(self) -> shapes.Status:
         start, end = moment(self._coverage.start_s), moment(self._coverage.end_s)
@@ -290,7 +283,7 @@ class ArchiveSnapshot(Snapshot):
         return in_buckets(of_keys(self.minutes, keys_of(topics)), edges)
 
     def window(self, name: str, topics: Sequence[Topic], *, copies: bool) -> WindowCells:
-        return WindowCells(of_keys(self.minutes, keys_of(topics)), self.last_day)
+        return WindowCells(of_keys(self.minutes, keys_of(topics)), self.usual_span)
 
     def totals(self) -> tuple[Counter[str], pl.DataFrame]:
         return self._books, self.minutes

@@ -1,6 +1,6 @@
-"""What a set of posts is about, and who wrote them."""
+"""What a set of posts is about, and who wrote them. Each count is that of the posts which its entry opens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
@@ -10,10 +10,10 @@ from ..pipeline.match import Pipeline
 from ..shifts import keywords
 from ..topics.config import Topic
 from ..topics.matcher import phrase_words
-from ..topics.parser import QueryError
+from ..topics.parser import QueryError, parse
 from .posts import post_shapes
 from .questions import LINKS, Found, is_copy_of
-from .sentiment import as_cells, counted_once, mood_of, moods
+from .sentiment import counted_once, mood_of, moods
 from .shapes import Breakdown, Entry, Post
 
 ENTRIES = 10
@@ -24,51 +24,45 @@ _POSTS_FOR_PHRASES = 1500
 _HASHTAGS = (
     pl.col("text")
     .str.replace_all(r"https?://\S+|pic\.twitter\.com/\S+", " ")
-    .str.extract_all(r"\B#\w*\p{L}\w*")
+    .str.to_lowercase()
+    .str.extract_all(r"(?-u:\B)#\w+")
 )
+
+# For an entry's value, the parameters that open its posts and the query that leaves them out.
+_Opening = Callable[[str], tuple[dict[str, str], str | None]]
 
 
 def breakdown(found: Found, topic: Topic, classifier: Classifier) -> Breakdown:
-    cells = as_cells(found.posts)
-    phrases = {label: _phrases(cells, label, topic) for label in ("negative", "positive")}
-    tagged = cells.filter(pl.col("text").str.contains("#", literal=True))
-    tags = _commonest(tagged.select(value=_HASHTAGS.list.eval(pl.element().str.to_lowercase())))
-    counted = _query_entries(found, [*phrases["negative"], *phrases["positive"], *tags], classifier)
-    linking = cells.filter(pl.col("text").str.contains(r"/|(?i:www)\.")).with_columns(value=LINKS)
-    links = linking.with_columns(pl.col("value").list.unique()).explode("value")
+    cells = found.cells
+    negative, positive = (_phrases(cells, label, topic) for label in ("negative", "positive"))
+    tagged = _each_value(cells.filter(pl.col("text").str.contains("#", literal=True)), _HASHTAGS)
+    tags = _commonest(tagged.filter(pl.col("value").str.contains(r"\p{L}")))
+    sought = _sought(found, [*negative, *positive, *tags], classifier)
+    links = _each_value(cells.filter(pl.col("text").str.contains_any(["/", "www.", "WWW."])), LINKS)
+    authors = cells.with_columns(value="author")
+    engaging = cells.filter(pl.col("engagement") > 0).top_k(POSTS_SHOWN, by=["engagement", "hash"])
     return Breakdown(
         total=found.total,
         sampled=not found.is_whole,
         mood=mood_of(cells, scale=found.scale),
         once=mood_of(counted_once(cells)) if found.is_whole else None,
         distinct_authors=cells["author"].drop_nulls().n_unique(),
-        phrases={label: _among(counted, some, label) for label, some in phrases.items()},
-        hashtags=_among(counted, tags, "posts"),
-        links=[
-            Entry(link, *counts, {"link": link}, None)
-            for link, *counts in _counts(links, _commonest(linking.select("value")), found.scale)
-        ],
-        authors=[
-            Entry(author, *counts, {"author": author}, None if '"' in author else f'author:"{author}"')
-            for author, *counts in _counts(
-                cells.with_columns(value="author"),
-                _commonest(cells.select(value=pl.concat_list("author")), 1),
-                found.scale,
-            )
-        ],
+        phrases={
+            "negative": _ranked(sought, negative, lambda entry: entry.negative),
+            "positive": _ranked(sought, positive, lambda entry: entry.positive),
+        },
+        hashtags=_ranked(sought, tags, lambda entry: entry.posts),
+        links=_entries(links, _commonest(links), found.scale, lambda link: ({"link": link}, None)),
+        authors=_entries(authors, _commonest(authors, fewest=1), found.scale, _by_author),
         copied=_most_copied(found),
-        engaging=post_shapes(
-            cells.filter(pl.col("engagement") > 0)
-            .top_k(POSTS_SHOWN, by=["engagement", "hash"])
-            .sort("engagement", "hash", descending=True)
-        ),
+        engaging=post_shapes(engaging.sort("engagement", "hash", descending=True)),
     )
 
 
 def complaints(found: Found, topic: Topic, classifier: Classifier) -> list[Entry]:
     """The phrases that set the negative posts apart from the rest."""
     phrases = _phrases(found.posts, "negative", topic)
-    return _among(_query_entries(found, phrases, classifier), phrases, "negative")
+    return _ranked(_sought(found, phrases, classifier), phrases, lambda entry: entry.negative)
 
 
 def _phrases(posts: pl.DataFrame, label: str, topic: Topic) -> list[str]:
@@ -80,52 +74,60 @@ def _phrases(posts: pl.DataFrame, label: str, topic: Topic) -> list[str]:
     return keywords(own, others, ignore=phrase_words(topic.tree), limit=ENTRIES)
 
 
-def _commonest(lists: pl.DataFrame, fewest: int = 2) -> list[str]:
-    """The values that most posts have in their list."""
-    counts = lists["value"].list.unique().explode().drop_nulls().value_counts(name="posts")
-    top = counts.filter(pl.col("posts") >= fewest).sort("posts", "value", descending=[True, False])
-    return top["value"].head(ENTRIES).to_list()
+def _each_value(cells: pl.DataFrame, values: pl.Expr) -> pl.DataFrame:
+    """A row for each post and each distinct `value` in its list."""
+    return cells.select("posts", "label", "repost", value=values.list.unique()).explode("value")
 
 
-def _counts(
-    cells: pl.DataFrame, values: Sequence[str], scale: float
-) -> list[tuple[str, int, int, int, float | None]]:
-    rows = pl.DataFrame({"value": values}, {"value": pl.String})
-    found = moods(cells.filter(pl.col("value").is_in(values)), rows, scale=scale)
-    return found.select("value", "posts", "negative", "positive", "net").rows()
+def _commonest(cells: pl.DataFrame, fewest: int = 2) -> list[str]:
+    counts = cells["value"].drop_nulls().value_counts(name="posts").filter(pl.col("posts") >= fewest)
+    return counts.sort("posts", "value", descending=[True, False])["value"].head(ENTRIES).to_list()
 
 
-def _query_entries(found: Found, phrases: Sequence[str], classifier: Classifier) -> dict[str, Entry]:
-    """Each phrase is counted by its own query, so that the count is that of the posts which it opens."""
-    queries = {phrase: query for phrase in phrases if (query := _query(phrase))}
+def _entries(cells: pl.DataFrame, values: Sequence[str], scale: float, opening: _Opening) -> list[Entry]:
+    if not values:
+        return []
+    counted = cells.select("posts", "label", "repost", "value").filter(pl.col("value").is_in(values))
+    rows = moods(counted, pl.DataFrame({"value": values}), scale=scale)
+    return [
+        Entry(value, posts, negative, positive, net, *opening(value))
+        for value, posts, negative, positive, net in rows[
+            "value", "posts", "negative", "positive", "net"
+        ].rows()
+    ]
+
+
+def _by_author(author: str) -> tuple[dict[str, str], str | None]:
+    return {"author": author}, _parsable(f'author:"{author}"') if '"' not in author else None
+
+
+def _sought(found: Found, phrases: Sequence[str], classifier: Classifier) -> dict[str, Entry]:
+    """Phrases and hashtags, each counted by running it as a query."""
+    queries = {phrase: Topic(phrase, query) for phrase in phrases if (query := _parsable(f'"{phrase}"'))}
     if not queries:
         return {}
     matches = Pipeline(classifier, list(queries.values())).matching(found.posts)
-    cells = as_cells(found.posts.select("label", "repost", "copy")[matches["row"]])
-    keys = [query.key for query in queries.values()]
-    counts = _counts(cells.with_columns(value=matches["topic"].cast(pl.String)), keys, found.scale)
-    return {
-        phrase: Entry(phrase, *row[1:], {"q": query.query}, query.query)
-        for (phrase, query), row in zip(queries.items(), counts, strict=True)
-    }
+    phrase = matches["topic"].cast(pl.String).replace({topic.key: topic.name for topic in queries.values()})
+    cells = found.cells.select("posts", "label", "repost")[matches["row"]].with_columns(value=phrase)
+    entries = _entries(
+        cells, list(queries), found.scale, lambda p: ({"q": queries[p].query}, queries[p].query)
+    )
+    return {entry.value: entry for entry in entries if entry.posts}
 
 
-def _query(phrase: str) -> Topic | None:
-    query = Topic(phrase, f'"{phrase}"')
+def _parsable(query: str) -> str | None:
     try:
-        _ = query.tree
+        parse(query)
     except QueryError:
         return None
     return query
 
 
-def _among(entries: dict[str, Entry], values: Sequence[str], by: str) -> list[Entry]:
-    found = (entries[value] for value in values if value in entries and entries[value].posts)
-    return sorted(found, key=lambda entry: -getattr(entry, by))
+def _ranked(entries: Mapping[str, Entry], values: Sequence[str], size: Callable[[Entry], int]) -> list[Entry]:
+    return sorted((entries[value] for value in values if value in entries), key=size, reverse=True)
 
 
 def _most_copied(found: Found) -> list[Post]:
-    """Counted by `copy_of`, so that the count is that of the posts which it opens."""
     posts = found.posts.filter(pl.col("fingerprint") > 0).sort("time_ms", "hash")
     top = distinct_texts(posts).head(POSTS_SHOWN)
     counts = [posts.select(is_copy_of(fingerprint).sum()).item() for fingerprint in top["fingerprint"]]

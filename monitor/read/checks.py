@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .posts import post_shapes
 from .questions import Found
-from .sentiment import Z_95, as_cells, mood_of
+from .sentiment import Z_95, mood_of
 from .shapes import Estimate, TopicCheck
 
 # With fewer, the interval is too wide to tell anything and its normal approximation is poor.
@@ -22,15 +22,14 @@ Floats = NDArray[np.float64]
 
 def check(found: Found, labels: pl.DataFrame, limit: int) -> TopicCheck:
     """Posts are drawn in the order of their hashes, which is random and the same at every visit."""
-    model = mood_of(as_cells(found.posts).with_columns(label="model_label").drop("copies"), scale=found.scale)
+    model = mood_of(found.cells.select("posts", "repost", label="model_label"), scale=found.scale)
     signs = labels.select("hash", sign=pl.col("label").replace_strict(_SIGNS, return_dtype=pl.Float64))
     posts = found.posts.drop_nulls("score").join(signs, "hash", "left").sort("hash")
     labelled = posts.head(drawn(posts["sign"].is_not_null().to_numpy())).drop_nulls("sign")
     corrected = None
     if len(labelled) >= LABELS_NEEDED:
-        scores = posts["score"].cast(pl.Float64).to_numpy()
-        pairs = labelled.select("sign", pl.col("score").cast(pl.Float64)).to_numpy().T
-        corrected = estimate(*pairs, float(scores.mean()), len(scores))
+        all_scores, scores = (each["score"].cast(pl.Float64).to_numpy() for each in (posts, labelled))
+        corrected = estimate(labelled["sign"].to_numpy(), scores, float(all_scores.mean()), len(posts))
     waiting = post_shapes(posts.filter(pl.col("sign").is_null()).head(limit))
     blind = [replace(post, label=None, score=None, model_label=None, corrected=False) for post in waiting]
     return TopicCheck(found.total, len(labelled), LABELS_NEEDED, model, corrected, blind)

@@ -3,18 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from operator import and_
 
 import numpy as np
 import polars as pl
 
 from ...ingest.items import SOURCE_NAME, kept_field
-from ..pipeline.buckets import DAY_S, ceil_s, floor_s
+from ..pipeline.buckets import DAY_S, FINEST_S, HOUR_S, MINUTE_S, ceil_s, floor_s
 from ..pipeline.coverage import Coverage
 from ..topics.config import Topic
 from .grid import Grid
 from .questions import Found
-from .sentiment import MOOD, as_cells, counted_once, mood_of, moods
+from .sentiment import MOOD, counted_once, mood_of, moods
 from .shapes import Day, FieldShare, Mood, Period, RangeFigures, Span
 from .snapshot import Snapshot
 
@@ -23,42 +22,45 @@ MAX_FIELD_VALUES = 20
 _FULL_DAY_POSTS = 20
 
 
-def range_figures(snapshot: Snapshot, topic: Topic, span: Span, *, once: bool) -> RangeFigures:
-    period = _period(snapshot, topic, span, once=once)
+def range_figures(snapshot: Snapshot, topic: Topic, asked: Span, *, once: bool) -> RangeFigures:
+    period = _period(snapshot, topic, asked, once=once)
     length_s = period.span.end_s - period.span.start_s
-    before = _period(snapshot, topic, Span(period.span.start_s - length_s, period.span.start_s), once=once)
+    # Older buckets are wider. The period before is moved back to fit them, so that it is no longer.
+    start_s = _edge_before(snapshot, period.span.start_s - length_s)
+    before = _period(snapshot, topic, Span(start_s, start_s + length_s), once=once)
     return RangeFigures(period.span, period.mood, period.partial, topic.name, before if before.mood else None)
 
 
 def stored_span(snapshot: Snapshot, span: Span) -> Span:
     """Widened to the edges of the stored buckets, and cut at now."""
-    end_s = max(min(span.end_s, int(snapshot.now_s) + (not snapshot.is_archive)), span.start_s)
-    return Span(
-        floor_s(span.start_s, snapshot.finest_s(span.start_s)), ceil_s(end_s, snapshot.finest_s(end_s))
-    )
+    start_s = _edge_before(snapshot, span.start_s)
+    end_s = max(min(span.end_s, snapshot.usual_span.end_s), start_s)
+    # To end inside a minute or an hour takes the narrower buckets of all of it.
+    for width_s in (FINEST_S, MINUTE_S, HOUR_S):
+        if snapshot.finest_s(max(start_s, floor_s(end_s, width_s))) >= width_s:
+            end_s = ceil_s(end_s, width_s)
+    return Span(start_s, end_s)
 
 
 def shared_time(snapshot: Snapshot, topics: Sequence[Topic], span: Span) -> Coverage:
     """The part of a span in which the topics can be fairly compared. One that has none of it is left out."""
     coverages = {snapshot.coverage(topic).within(span.start_s, span.end_s) for topic in topics} - {Coverage()}
     if len(coverages) <= 1:
-        return Coverage.of(
-            [(max(span.start_s, floor_s(snapshot.first_s, snapshot.finest_s(snapshot.first_s))), span.end_s)]
-        )
+        return Coverage.of([(max(span.start_s, _edge_before(snapshot, snapshot.first_s)), span.end_s)])
     # A bucket in which one topic began or stopped is left out, unless it is still filling for all of them.
     return Coverage.of(
         (
-            ceil_s(start_s, snapshot.finest_s(start_s)),
-            span.end_s if end_s >= snapshot.due_s else floor_s(end_s, snapshot.finest_s(end_s)),
+            _edge_after(snapshot, start_s),
+            span.end_s if end_s >= snapshot.due_s else _edge_before(snapshot, end_s),
         )
-        for start_s, end_s in reduce(and_, coverages).spans
+        for start_s, end_s in reduce(Coverage.__and__, coverages).spans
     )
 
 
 def daily_cells(snapshot: Snapshot, topics: Sequence[Topic], time: Coverage, timezone: str) -> pl.DataFrame:
     """The topics' cells in that time, each with the `start_s` and `end_s` of its local day."""
     midnights_s = Grid(DAY_S, timezone).edges(time.start_s or 0, time.end_s or 0).tolist()
-    days = np.array([ceil_s(time_s, snapshot.finest_s(time_s)) for time_s in midnights_s], np.int64)
+    days = np.array([_edge_after(snapshot, time_s) for time_s in midnights_s], np.int64)
     frames = [snapshot.cells_between(topics, np.zeros(0, np.int64))]
     for start_s, end_s in time.spans:
         frames.append(
@@ -84,7 +86,7 @@ def splits(found: Mapping[str, Found], field: str) -> dict[str, list[FieldShare]
     by_topic: dict[str, dict[str | None, Mood]] = {}
     sizes = Counter[str | None]()
     for name, each in found.items():
-        cells = as_cells(each.posts).with_columns(value=value.replace("", None))
+        cells = each.cells.with_columns(value=value.replace("", None))
         rows = moods(cells, cells.select("value").unique().sort("value"), scale=each.scale)
         by_topic[name] = {key: Mood(*mood) for key, *mood in rows.select("value", *MOOD).iter_rows()}
         sizes.update({key: mood.posts for key, mood in by_topic[name].items()})
@@ -100,8 +102,16 @@ def splits(found: Mapping[str, Found], field: str) -> dict[str, list[FieldShare]
 
 def _period(snapshot: Snapshot, topic: Topic, asked: Span, *, once: bool) -> Period:
     span = stored_span(snapshot, asked)
-    start_s = max(span.start_s, floor_s(snapshot.first_s, snapshot.finest_s(snapshot.first_s)))
+    start_s = max(span.start_s, _edge_before(snapshot, snapshot.first_s))
     cells = snapshot.cells_between([topic], np.array([start_s, max(start_s, span.end_s)]))
     covered = snapshot.coverage(topic).share(span.start_s, min(span.end_s, snapshot.due_s))
     mood = mood_of(counted_once(cells) if once else cells)
     return Period(span, mood if covered or mood.posts else None, partial=covered < 1)
+
+
+def _edge_before(snapshot: Snapshot, time_s: int) -> int:
+    return floor_s(time_s, snapshot.finest_s(time_s))
+
+
+def _edge_after(snapshot: Snapshot, time_s: int) -> int:
+    return ceil_s(time_s, snapshot.finest_s(time_s))

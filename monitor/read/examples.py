@@ -38,7 +38,7 @@ class SampledPosts:
         self._store, self._classifier, self._clock = store, classifier, clock
 
     def version(self) -> Hashable:
-        return object()  # Any batch may change a sample.
+        return None
 
     def kept(self, topic: Topic) -> Coverage:
         now_s = int(self._clock())
@@ -54,9 +54,9 @@ class SampledPosts:
         raise NeedsHistory
 
     def find(self, question: Question, most: int, cancel: Event) -> Found:
-        posts = self._sample(question.topic, (question.start_s or 0, question.end_s or 2**40))
+        posts = self._sample(question.topic, question.clipped(0, 2**40))
         posts = question.sieve(self._classifier)(mark_copies(posts)).head(most)
-        return Found(posts, len(posts), is_whole=False, is_total_exact=False)
+        return Found(posts, len(posts), is_whole=False, is_total_exact=False, is_examples=True)
 
     def samples(self, wanted: Sequence[tuple[Topic, TimeSpan]], size: int) -> list[pl.DataFrame]:
         return [self._sample(topic, span).head(size) for topic, span in wanted]

@@ -1,15 +1,17 @@
 """The posts that a history keeps."""
 
+import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
-from threading import Event
+from threading import Event, Lock, Thread
 
 import polars as pl
 
 from ...model import Classifier
 from ..history.search import Search, Selection
-from ..history.store import History
+from ..history.store import History, HistoryStatus
 from ..history.table import HistoryError
 from ..pipeline.buckets import HOUR_S, ceil_s, floor_s
 from ..pipeline.copies import mark_copies
@@ -24,6 +26,35 @@ QUICK_ROWS = 1_000_000
 # `keep` says how far it is every 15 s, even while no post comes.
 BEHIND_AFTER_S = 60
 _FETCHES_HELD = 2000
+# How long the status waits for a history's answer, and after how long without one it calls it down.
+_PATIENCE_S, _SILENCE_S = 1, 10
+
+
+class _Probe:
+    """Asks a history for its status in a thread. S3 can hang for minutes, and /metrics must not."""
+
+    def __init__(self, history: History) -> None:
+        self._history, self._turn = history, Lock()
+        self._asking, self._since_s = Thread(), 0.0
+        self._answer: HistoryStatus | str | None = None  # The latest status, or why there was none.
+
+    def status(self) -> HistoryStatus:
+        with self._turn:
+            if not self._asking.is_alive():
+                self._asking, self._since_s = Thread(target=self._ask, daemon=True), time.monotonic()
+                self._asking.start()
+            asking, since_s = self._asking, self._since_s
+        asking.join(since_s + (_PATIENCE_S if self._answer else _SILENCE_S / 2) - time.monotonic())
+        answer = None if asking.is_alive() and time.monotonic() - since_s > _SILENCE_S else self._answer
+        if not isinstance(answer, HistoryStatus):
+            raise HistoryError(answer or "the history does not answer")
+        return answer
+
+    def _ask(self) -> None:
+        try:
+            self._answer = self._history.status()
+        except HistoryError as error:
+            self._answer = str(error)
 
 
 class KeptPosts:
@@ -33,13 +64,13 @@ class KeptPosts:
 
     def __init__(self, history: History, classifier: Classifier, sampled: SampledPosts) -> None:
         self._history, self._search, self._sampled = history, Search(history, classifier), sampled
-        self._classifier = classifier
+        self._classifier, self._probe = classifier, _Probe(history)
         self._fetched = lru_cache(_FETCHES_HELD)(self._with_hashes)
 
     def status(self, until_s: float | None) -> KeepingStatus:
         """`until_s` is how far the posts have been counted."""
         try:
-            status = self._history.status()
+            status = self._probe.status()
         except HistoryError as error:
             return KeepingStatus("down", None, None, str(error))
         kept_until_s = status.kept_until_ms and status.kept_until_ms / 1000
@@ -57,31 +88,29 @@ class KeptPosts:
         )
 
     def version(self) -> Hashable:
-        try:
-            return self._history.version() if self._history.rows(None, None) else self._sampled.version()
-        except HistoryError:
-            return self._sampled.version()
+        with suppress(HistoryError):
+            return self._history.version()
+        return None
 
     def kept(self, topic: Topic) -> Coverage:
-        try:
+        with suppress(HistoryError):
             whole = Coverage.of(
-                (start // 1000, -(-end // 1000)) for start, end in self._history.whole(topic.key)
+                (start // 1000, end // 1000 + 1) for start, end in self._history.whole(topic.key)
             )
-            return whole.within((self._history.status().first_ms or 2**50) // 1000)
-        except HistoryError:
-            return self._sampled.kept(topic)
+            first_ms = self._history.status().first_ms
+            return Coverage() if first_ms is None else whole.within(first_ms // 1000)
+        return self._sampled.kept(topic)
 
     def field_names(self) -> list[str]:
-        try:
+        with suppress(HistoryError):
+            self._probe.status()
             return self._history.field_names()
-        except HistoryError:
-            return []
+        return []
 
     def is_slow(self, question: Question) -> bool:
-        try:
+        with suppress(HistoryError):
             return self._history.rows(_ms(question.start_s), _ms(question.end_s)) > QUICK_ROWS
-        except HistoryError:
-            return False
+        return False
 
     def matches(self, question: Question, cancel: Event) -> Iterator[pl.DataFrame]:
         if not question.once:
@@ -102,10 +131,12 @@ class KeptPosts:
             if sampled.posts.is_empty():
                 raise
             return sampled
-        if found.total or not self._precedes_history(question):
+        if found.total:
             return found
-        sampled = self._sampled.find(question, most, cancel)
-        return sampled if sampled.total else found
+        # Redis may hold examples from before the history began.
+        start_s, end_s = question.clipped(0, self.kept(question.topic).start_s or 2**40)
+        earlier = self._sampled.find(replace(question, start_s=start_s, end_s=end_s), most, cancel)
+        return earlier if earlier.total else found
 
     def samples(self, wanted: Sequence[tuple[Topic, TimeSpan]], size: int) -> list[pl.DataFrame]:
         return [self._sample(topic, span, size) for topic, span in wanted]
@@ -120,13 +151,6 @@ class KeptPosts:
         is_whole = sample.share == 1
         return Found(mark_copies(sample.posts), sample.total, is_whole, is_total_exact=is_whole)
 
-    def _precedes_history(self, question: Question) -> bool:
-        """Whether some of its span was counted before the history began, or while that was down."""
-        kept = self.kept(question.topic)
-        return (
-            not kept or kept.share(question.start_s or 0, min(question.end_s or 2**40, kept.spans[-1][1])) < 1
-        )
-
     def _sample(self, topic: Topic, span: TimeSpan, size: int) -> pl.DataFrame:
         try:
             return self.find(Question(topic, *span), size, Event()).posts
@@ -135,6 +159,7 @@ class KeptPosts:
 
     def _fetch(self, topic: Topic, span: TimeSpan, hashes: Sequence[int]) -> pl.DataFrame:
         with suppress(HistoryError):
+            self._probe.status()
             # An open shift's span grows, but its posts need not be looked for again.
             posts = self._fetched(topic, (span[0], ceil_s(span[1], HOUR_S)), tuple(hashes))
             if len(posts):

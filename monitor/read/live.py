@@ -122,7 +122,7 @@ class LiveSnapshot(Snapshot):
         firsts_s = (state.first_post_ms and state.first_post_ms / 1000, state.coverage.start_s, now_s)
         self.first_s = int(max(min(filter(None, firsts_s)), now_s - MAX_AGE_S))
         self.model = state.models[-1].model if state.models else None
-        self.last_day = Span(int(now_s) - DAY_S, int(now_s) + 1)
+        self.usual_span = Span(int(now_s) - DAY_S, int(now_s) + 1)
 
     def status(self) -> shapes.Status:
         state, is_stale = self._state, self._behind_s > STALE_AFTER_S

@@ -103,8 +103,8 @@ def marked(
     orders = _ORDERS if sum(map(len, texts)) <= _CHARACTERS_AT_ALL_ORDERS else 1
     words = pipeline.explain(texts, keys, orders=orders) if shares else [list[WordShare]()] * len(posts)
     return [
-        replace(post, parts=_parts(post.text, *marks))
-        for post, *marks in zip(posts, words, matched, strict=True)
+        replace(post, parts=_parts(post.text, moving, spans))
+        for post, moving, spans in zip(posts, words, matched, strict=True)
     ]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from threading import Event
 from typing import Protocol
 
@@ -54,6 +55,10 @@ class Question:
     hashes: tuple[int, ...] | None = None
     reposts: bool = True
     once: bool = False
+
+    def clipped(self, start_s: int, end_s: int) -> TimeSpan:
+        """The part of its range that lies between these times."""
+        return max(start_s, self.start_s or start_s), min(end_s, end_s if self.end_s is None else self.end_s)
 
     def on_time(self) -> list[pl.Expr]:
         time_ms = pl.col("time_ms")
@@ -134,6 +139,7 @@ class Found:
     total: int
     is_whole: bool
     is_total_exact: bool
+    is_examples: bool = False  # Only what Redis has sampled, so `total` is no estimate of all.
 
     @classmethod
     def among(cls, frames: Iterable[pl.DataFrame], most: int) -> "Found":
@@ -142,6 +148,12 @@ class Found:
             total += len(frame)
             lowest.add(frame)
         return cls(lowest.result(), total, is_whole=total <= most, is_total_exact=True)
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        """Each post as a cell of its own. A sample lacks most of a post's copies, so it counts none."""
+        cells = self.posts.with_columns(posts=pl.lit(1, pl.Int64))
+        return cells.with_columns(copies=pl.col("copy").cast(pl.Int64)) if self.is_whole else cells
 
     @property
     def scale(self) -> float:
@@ -158,7 +170,7 @@ class PostSource(Protocol):
     is_searchable: bool
 
     def version(self) -> Hashable:
-        """Changes whenever an answer might."""
+        """Changes whenever an answer that is not of examples might."""
         ...
 
     def kept(self, topic: Topic) -> Coverage:

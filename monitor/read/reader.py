@@ -14,18 +14,17 @@ from ...errors import MoodwireError
 from ...ingest.clock import now_ms
 from ...ingest.outage import Outage
 from ...model import Classifier
-from ..counts.layout import StoredTopic
 from ..pipeline import tally
 from ..pipeline.buckets import DAY_S
-from ..pipeline.schemas import CLASSES
+from ..pipeline.match import Pipeline
 from ..topics.config import MAX_TOPICS, Topic, checked_topic
 from ..topics.parser import QueryError
-from . import breakdown, checks, comparison, series, shapes
+from . import breakdown, checks, comparison, overview, series, shapes
 from .grid import Grid, fitting_width_s, in_buckets
 from .kept_shifts import ShiftKeeper
 from .posts import marked, page_of, parse_cursor, post_shapes, post_table
 from .questions import BadQuestion, Found, NeedsHistory, Question
-from .sentiment import MOOD, as_cells, counted_once, mood_of, moods
+from .sentiment import counted_once, mood_of
 from .shapes import Span
 from .shift_board import ShiftBoard
 from .snapshot import Backend, Snapshot
@@ -38,11 +37,9 @@ SHIFTS_EVERY_S = 2.0
 # A question with more posts than this is answered from a uniform sample of them.
 MAX_POSTS = 100_000
 _ANSWERS_HELD = 3
-_TREND_POINTS, _ARCHIVE_TREND_POINTS, _PREVIEW_POINTS = 25, 90, 60
-# These keep the table of 1,000 topics under 200 KB.
-_TABLE_SHIFTS, _TABLE_SHIFTS_WITH_EXAMPLES, _TABLE_QUERY_CHARACTERS = 30, 10, 60_000
-_TABLE_FLOODS = 3
-_TABLE_COLUMNS = ("posts", *CLASSES, "net", "net_low", "net_high", "partial")
+_PREVIEW_POINTS, _PREVIEW_POSTS = 60, 10
+# What the table holds beside every open shift.
+_TABLE_SHIFTS, _TABLE_SHIFTS_WITH_EXAMPLES, _TABLE_FLOODS = 30, 10, 3
 
 log = logging.getLogger(__name__)
 
@@ -91,8 +88,6 @@ class Reader:
     def summary(self) -> shapes.Summary:
         snapshot = self.snapshot()
         books, totals = snapshot.totals()
-        rows = moods(totals, series.topic_rows(totals)).select("topic", "posts", *CLASSES)
-        counts = {key: shapes.Counts(*values) for key, *values in rows.iter_rows()}
         drops = {name.removeprefix("dropped:"): n for name, n in books.items() if name.startswith("dropped:")}
         return shapes.Summary(
             read=books["read"],
@@ -100,7 +95,7 @@ class Reader:
             dropped=dict(sorted(drops.items())),
             undated=books["undated"],
             future=books["future"],
-            topics={topic.name: counts[topic.key] for topic in snapshot.topics},
+            topics=overview.totals(snapshot, totals),
             queries={topic.name: topic.query for topic in snapshot.topics},
             model=snapshot.model,
             shifts=self.board.stories(snapshot, start_s=_recently_s(snapshot)),
@@ -111,55 +106,35 @@ class Reader:
 
     def windows(self) -> shapes.Windows:
         snapshot = self.snapshot()
-        found: dict[str, dict[str, Any]] = {t.key: dict.fromkeys(snapshot.windows) for t in snapshot.topics}
-        for name in snapshot.windows:
-            window = snapshot.window(name, snapshot.topics, copies=True)
-            whole = series.window_moods(snapshot, snapshot.topics, window)
-            for key, *mood in whole.select("topic", *MOOD, "partial").iter_rows():
-                found[key][name] = shapes.Window(*mood, languages={})
-            for key, lang, *mood in series.language_moods(window.cells, window.cells, whole).iter_rows():
-                found[key][name].languages[lang] = shapes.Mood(*mood)
-        return shapes.Windows(self.status(snapshot), {t.name: found[t.key] for t in snapshot.topics})
+        return shapes.Windows(self.status(snapshot), overview.windows(snapshot))
 
     def overview(self) -> shapes.Overview:
         snapshot = self.snapshot()
-        topics = _glances(snapshot, snapshot.topics, trends=True)
+        topics = overview.glances(snapshot, snapshot.topics, trends=True)
         stories = self.board.stories(snapshot, start_s=_recently_s(snapshot))
         return shapes.Overview(self.status(snapshot), snapshot.is_synthetic, topics, stories)
 
     def topics(self, names: Sequence[str] = (), *, trends: bool = True) -> list[shapes.TopicGlance]:
         """Those of these topics that there are, or else all."""
         snapshot = self.snapshot()
-        return _glances(snapshot, [t for t in snapshot.topics if not names or t.name in names], trends=trends)
+        return overview.glances(
+            snapshot, [t for t in snapshot.topics if not names or t.name in names], trends=trends
+        )
 
     def table(self, window: str) -> shapes.TopicTable:
         snapshot = self.snapshot()
-        topics, window = snapshot.topics, snapshot.windows[0] if snapshot.is_archive else window
-        figures = series.window_moods(snapshot, topics, snapshot.window(window, topics, copies=False))
-        keys = pl.DataFrame({"topic": [topic.key for topic in topics]}, {"topic": figures.schema["topic"]})
-        columns = keys.join(figures, "topic", "left", maintain_order="left").select(_TABLE_COLUMNS)
-        longest = _TABLE_QUERY_CHARACTERS // max(len(topics), 1)
-        queries = [t.query if len(t.query) <= longest else t.query[:longest] + "…" for t in topics]
-        stories = self.board.stories(
-            snapshot, start_s=_recently_s(snapshot), examples=_TABLE_SHIFTS_WITH_EXAMPLES
-        )
+        window, since_s = snapshot.windows[0] if snapshot.is_archive else window, _recently_s(snapshot)
+        stories = self.board.stories(snapshot, start_s=since_s, examples=_TABLE_SHIFTS_WITH_EXAMPLES)
         ranked = sorted(stories, key=lambda story: (story.end is not None, -story.rank))
-        floods = sorted(
-            self.board.floods(snapshot, start_s=_recently_s(snapshot), examples=0),
-            key=lambda story: -story.posts,
-        )
+        shown = [story for place, story in enumerate(ranked) if story.end is None or place < _TABLE_SHIFTS]
+        floods = self.board.floods(snapshot, start_s=since_s, examples=0)
         return shapes.TopicTable(
             status=self.status(snapshot),
             synthetic=snapshot.is_synthetic,
             about=self.about(),
             window=window,
-            topics={
-                "name": [t.name for t in topics],
-                "query": [*queries],
-                **columns.to_dict(as_series=False),
-            },
-            shifts=[story for n, story in enumerate(ranked) if story.end is None or n < _TABLE_SHIFTS]
-            + floods[:_TABLE_FLOODS],
+            topics=overview.table_columns(snapshot, window),
+            shifts=shown + sorted(floods, key=lambda flood: -flood.posts)[:_TABLE_FLOODS],
             shifts_total=len(stories),
         )
 
@@ -214,6 +189,8 @@ class Reader:
         once: bool = False,
         timezone: str | None = None,
     ) -> shapes.Comparison:
+        if field and not self._posts.is_searchable:
+            raise NeedsHistory
         snapshot = self.snapshot()
         topics = [snapshot.topic(name) for name in dict.fromkeys(names)]
         asked = comparison.stored_span(snapshot, _span(snapshot, start_s, end_s))
@@ -229,8 +206,6 @@ class Reader:
             )
             for t in counted
         }
-        if field and not self._posts.is_searchable:
-            raise NeedsHistory
         splits = comparison.splits(found, field) if field else {}
         compared = [
             shapes.ComparedTopic(
@@ -251,7 +226,7 @@ class Reader:
 
     def question(self, name: str | None, query: str | None, **filters: Any) -> Question:
         """About a topic, a query, or the topic's posts that match the query too."""
-        searched = Topic(query, query) if query and query.strip() else None
+        searched = Topic("", query) if query and query.strip() else None
         if searched:
             _ = searched.tree  # A bad query is refused before any work.
         if name is not None:
@@ -294,29 +269,29 @@ class Reader:
         """Every post of the answer, with the columns of `scored_posts`."""
         zone, fields = timezone or self.snapshot().timezone, self._posts.field_names()
         return (
-            post_table(posts.with_columns(topic=pl.lit(question.topic.name)), zone, fields)
+            post_table(
+                posts.with_columns(topic=pl.lit(question.topic.name or question.topic.query)), zone, fields
+            )
             for posts in self._posts.matches(question, cancel)
         )
 
     def breakdown(self, question: Question, cancel: Event, most: int | None = None) -> shapes.Breakdown:
         return breakdown.breakdown(self._find(question, cancel, most), question.topic, self._classifier)
 
-    def preview(self, question: Question, cancel: Event, points: int = _PREVIEW_POINTS) -> shapes.Preview:
+    def preview(self, question: Question, cancel: Event) -> shapes.Preview:
         """What a query would count, by default in all the kept posts."""
-        snapshot, found, kept = (
-            self.snapshot(),
-            self._find(question, cancel),
-            self._posts.kept(question.topic),
-        )
-        span = Span(question.start_s or kept.start_s or 0, min(question.end_s or 2**40, kept.end_s or 0))
-        width_s = fitting_width_s(span.end_s - span.start_s, points, finest_s=self.about().min_every_s)
-        edges = Grid(width_s, snapshot.timezone).edges(max(span.start_s, kept.start_s or 0), span.end_s)
-        cells = as_cells(found.posts).with_columns(tally.bucket_start(1))
-        key = question.topic.key
-        trend = series.topic_points(in_buckets(cells, edges), {key: kept}, edges, scale=found.scale)[key]
-        posts = self._shown(page_of(found.posts, "-time", 10, None)[0], question)
+        found, key, kept = self._find(question, cancel), question.topic.key, self._posts.kept(question.topic)
+        start_s, end_s = question.clipped(kept.start_s or 0, kept.end_s or 0)
+        every_s = fitting_width_s(end_s - start_s, _PREVIEW_POINTS, finest_s=self.about().min_every_s)
+        edges = Grid(every_s, self.snapshot().timezone).edges(start_s, end_s)
+        cells = in_buckets(found.cells.with_columns(tally.bucket_start(1)), edges)
         return shapes.Preview(
-            found.total, not found.is_whole, mood_of(cells, scale=found.scale), width_s, trend, posts
+            total=found.total,
+            sampled=not found.is_whole,
+            mood=mood_of(found.cells, scale=found.scale),
+            every_s=every_s,
+            points=series.topic_points(cells, {key: kept}, edges, scale=found.scale)[key],
+            posts=self._shown(page_of(found.posts, "-time", _PREVIEW_POSTS, None)[0], question),
         )
 
     def check(self, question: Question, limit: int, cancel: Event) -> shapes.TopicCheck:
@@ -364,11 +339,12 @@ class Reader:
 
     def labels(self) -> pl.DataFrame:
         """People's labels, as `train --from` reads them."""
-        return (
-            self._history()
-            .labels.all()
-            .select("text", "label", topic="name", query="query", model_label="model_label", random="random")
-        )
+        labels = self._history().labels.all()
+        topics = [Topic("", query) for query in labels["query"].unique()]
+        texts, keys = labels["text"].to_list(), labels["topic"].to_list()
+        targets = Pipeline(self._classifier, topics).target_words(texts, keys) if topics else []
+        target = pl.Series("target", targets, pl.String)
+        return labels.select("text", "label", target, pl.col("name").alias("topic"), "model_label", "random")
 
     def _history(self) -> "History":
         if not self._backend.history:
@@ -377,10 +353,14 @@ class Reader:
 
     def _find(self, question: Question, cancel: Event, most: int | None = None) -> Found:
         """A screen asks several things of the same posts, so the last few answers are held."""
-        version, most = self._posts.version(), most or MAX_POSTS
-        found = self._answers.get((version, question, most)) or self._posts.find(question, most, cancel)
-        held = [(key, each) for key, each in self._answers.items() if key[0] == version]
-        self._answers = dict([*held, ((version, question, most), found)][-_ANSWERS_HELD:])
+        version = self._posts.version()
+        key = version, question, most or MAX_POSTS
+        found = self._answers.get(key) or self._posts.find(question, key[2], cancel)
+        if not found.is_examples:  # Any batch may change those.
+            held = [
+                (other, each) for other, each in self._answers.items() if other[0] == version and other != key
+            ]
+            self._answers = dict([*held, (key, found)][-_ANSWERS_HELD:])
         return found
 
     def _counted(self, question: Question) -> int | None:
@@ -389,8 +369,10 @@ class Reader:
         plain = Question(topic, question.start_s, question.end_s, label=question.label, lang=question.lang)
         if question != plain or topic not in snapshot.topics:
             return None
-        start_s = max(question.start_s or 0, self._posts.kept(topic).start_s or 0)
-        span = comparison.stored_span(snapshot, Span(start_s, question.end_s or 2**40))
+        if topic.name in (recount.topic for recount in snapshot.status().recounts):
+            return None
+        start_s, end_s = question.clipped(self._posts.kept(topic).start_s or 0, snapshot.usual_span.end_s)
+        span = comparison.stored_span(snapshot, Span(start_s, end_s))
         cells = snapshot.cells_between([topic], np.array([span.start_s, span.end_s]))
         return int(cells.filter(True, *question.on_verdict())["posts"].sum())
 
@@ -421,31 +403,9 @@ def _recently_s(snapshot: Snapshot) -> int | None:
 
 def _span(snapshot: Snapshot, start_s: int | None, end_s: int | None) -> Span:
     """By default the last 24 hours, or all of an archive."""
-    end = snapshot.last_day.end_s if end_s is None else end_s
+    end = snapshot.usual_span.end_s if end_s is None else end_s
     if start_s is None:
         return Span(min(snapshot.first_s, end) if snapshot.is_archive else end - DAY_S, end)
     if start_s >= end:
         raise BadQuestion("the range must start before it ends")
     return Span(start_s, end)
-
-
-def _glances(snapshot: Snapshot, topics: Sequence[StoredTopic], *, trends: bool) -> list[shapes.TopicGlance]:
-    windows: dict[tuple[str, str], shapes.WindowMood] = {}
-    for name in snapshot.windows:
-        figures = series.window_moods(snapshot, topics, snapshot.window(name, topics, copies=True))
-        for key, *mood in figures.select("topic", *MOOD, "partial").iter_rows():
-            windows[key, name] = shapes.WindowMood(*mood)
-    lines: dict[str, shapes.Series] = {}
-    if trends:
-        points = _ARCHIVE_TREND_POINTS if snapshot.is_archive else _TREND_POINTS
-        lines = series.of_topics(
-            snapshot, topics, *series.chart_edges(snapshot, snapshot.last_day, None, points)
-        )
-    glances: list[shapes.TopicGlance] = []
-    for topic in topics:
-        coverage = series.spans(snapshot.coverage(topic))
-        since = shapes.moment(coverage[-1].start_s if coverage else topic.since_ms // 1000 or None)
-        own = {name: windows.get((topic.key, name)) for name in snapshot.windows}
-        trend = lines[topic.name].points if trends else None
-        glances.append(shapes.TopicGlance(topic.name, topic.query, topic.origin, since, coverage, own, trend))
-    return glances

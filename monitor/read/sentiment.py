@@ -24,11 +24,6 @@ def with_copies(cells: pl.DataFrame, copies: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([cells.with_columns(copies=_whole(0)), copies], how="diagonal")
 
 
-def as_cells(posts: pl.DataFrame) -> pl.DataFrame:
-    """Each post as a cell of its own. They must have been marked with `copy`."""
-    return posts.with_columns(posts=_whole(1), copies=pl.col("copy").cast(pl.Int64))
-
-
 def counted_once(cells: pl.DataFrame) -> pl.DataFrame:
     """Cells that add up to the posts that are neither reposts nor copies."""
     return cells.with_columns(posts=_VOICES, repost=False, copies=_whole(0))

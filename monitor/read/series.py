@@ -66,7 +66,7 @@ def chart_edges(
     snapshot: Snapshot, span: Span, every_s: int | None, points: int, timezone: str | None = None
 ) -> tuple[int, Edges]:
     """The buckets' width and edges, for the part of a span that the store can hold."""
-    start_s, end_s = max(span.start_s, snapshot.first_s), min(span.end_s, snapshot.last_day.end_s)
+    start_s, end_s = max(span.start_s, snapshot.first_s), min(span.end_s, snapshot.usual_span.end_s)
     finest_s = snapshot.finest_s(start_s)
     if every_s is None:
         every_s = fitting_width_s(end_s - start_s - 1, points, finest_s=max(finest_s, snapshot.least_every_s))
@@ -139,4 +139,4 @@ def _points(
     series = found.filter((covered > 0) | (pl.col("posts") > 0)).group_by(rows.columns).agg(_POINTS)
     by = len(rows.columns)
     filled = {row[:by]: Points(*row[by:]) for row in series.iter_rows()}
-    return {row: filled.get(row) or Points(*([] for _ in _POINTS)) for row in rows.iter_rows()}
+    return {row: filled.get(row) or Points(*(list[Any]() for _ in _POINTS)) for row in rows.iter_rows()}

@@ -46,7 +46,7 @@ class Snapshot(ABC):
     timezone = "UTC"
     model: str | None
     windows: Sequence[str]
-    last_day: Span  # Or, for an archive, all of it.
+    usual_span: Span  # The last 24 hours, or all of an archive.
     unread: str | None = None  # Why some of an archive is missing.
 
     def topic(self, name: str) -> StoredTopic:

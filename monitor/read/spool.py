@@ -42,7 +42,7 @@ class FrameFile:
     """Frames in a file that has no name, so that nothing is left of it however the process ends."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=folder)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=folder and str(folder))  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._offsets, self._turn = [0], threading.Lock()
 
@@ -58,7 +58,7 @@ class FrameFile:
         with self._turn:
             self._file.seek(self._offsets[number])
             packed = self._file.read(self._offsets[number + 1] - self._offsets[number])
-        return pl.read_ipc(packed, columns=columns and list(columns))
+        return pl.read_ipc(packed, columns=list(columns) if columns else None)
 
 
 def _packed(frame: pl.DataFrame) -> bytes:

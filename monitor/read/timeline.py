@@ -35,7 +35,7 @@ class Timeline:
             return cls(0, 0, timezone)
         plausible = dated.filter(pl.col("start_s") >= _PLACEHOLDERS_END_S)
         kept = _without_lone_posts(plausible if len(plausible) else dated)
-        starts_s, strays = kept["start_s"], int(dated["posts"].sum() - kept["posts"].sum())
+        starts_s, strays = kept["start_s"], int(dated["posts"].sum()) - int(kept["posts"].sum())
         days = Grid(DAY_S, timezone)
         if len(kept) > 1 and kept.select((days.bucket_start(pl.col("start_s")) == starts_s).all()).item():
             return cls(

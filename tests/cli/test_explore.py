@@ -208,8 +208,8 @@ def test_a_label_changes_the_counts_of_its_topic_downloads_and_can_be_undone(own
     assert server.json("/api/summary")["topics"] == before | {"zorvex": counts}
     shown = server.json("/api/posts", topic="zorvex", sort="score", limit=1)["posts"][0]
     assert (shown["label"], shown["corrected"], shown["model_label"]) == ("positive", True, "negative")
-    assert [(r["text"], r["label"]) for r in csv_rows(server.get("/api/labels.csv"))] == [
-        (post["text"], "positive")
+    assert [(r["text"], r["label"], r["target"]) for r in csv_rows(server.get("/api/labels.csv"))] == [
+        (post["text"], "positive", "Zorvex")
     ]
     assert send(server, "POST", "/api/labels", {"topic": "zorvex", "key": post["key"], "label": None}).ok
     assert server.json("/api/summary")["topics"] == before

@@ -11,8 +11,11 @@ import requests
 
 from moodwire.ingest.items import SourceState
 from moodwire.ingest.progress import Gap, Move, Progress
+from moodwire.monitor.counts.connection import Connection
 from moodwire.monitor.history.store import History
+from moodwire.monitor.history.table import Table, Version
 from moodwire.monitor.read import kept, reader
+from moodwire.monitor.read.live import live_reader
 from moodwire.monitor.web.access import Access
 from moodwire.monitor.web.api import QUESTIONS_AT_ONCE
 from moodwire.monitor.web.metrics import scrape
@@ -98,6 +101,18 @@ def test_counts_that_stop_short_of_now_say_why(open_monitor, state, said, has_ho
     assert monitor.view.series("all", None, None, 60).points.start_s[-1] <= until_s
 
 
+def test_the_period_before_is_as_long_and_a_store_that_nobody_has_joined_answers(
+    open_monitor, redis_server, shipped_classifier
+):
+    empty = live_reader(Connection(redis_server.url), shipped_classifier)
+    assert (empty.table("1h").topics["name"], empty.overview().topics, empty.windows().topics) == ([], [], {})
+    assert b"moodwire_store_up 1.0" in scrape(empty)
+    monitor = open_monitor()
+    monitor.count(make_posts(3 * 24 * 60, start_s=NOW_S + 1 - 72 * HOUR_S, end_s=NOW_S + 1))
+    figures = monitor.view.figures("all", NOW_S + 1 - 24 * HOUR_S - 1200, NOW_S + 1 - 1200)
+    assert figures.mood.posts == figures.before.mood.posts == 24 * 60
+
+
 def test_the_table_of_a_thousand_topics_is_under_200_kb(open_monitor):
     monitor = open_monitor(
         *(f"a brand's name {n}=* OR {' OR '.join(f'word{n}x{k}' for k in range(20))}" for n in range(1000))
@@ -154,6 +169,16 @@ def test_with_the_history_unreadable_the_counts_and_the_examples_go_on(searchabl
     assert searchable.table("24h").topics["posts"] == [sum("Zorvex" in post["text"] for post in POSTS)]
     page = searchable.posts(searchable.question("zorvex", None), Event())
     assert (page.sampled, len(page.posts)) == (True, 20)
+
+
+def test_a_history_that_hangs_holds_up_neither_the_metrics_nor_the_table(searchable, monkeypatch):
+    assert searchable.table("1h").status.history.state == "ok"
+    released = Event()
+    monkeypatch.setattr(kept, "_SILENCE_S", 0.5)
+    monkeypatch.setattr(Table, "latest", lambda _: released.wait(60) and Version(0, (), ""))
+    assert b"moodwire_history_up 0.0" in scrape(searchable)
+    assert searchable.table("1h").status.history.problem == "the history does not answer"
+    released.set()
 
 
 def test_without_a_history_posts_are_sampled_and_serve_is_not_writable(open_monitor):
