@@ -28,6 +28,8 @@ if ids then
   end
 end
 
+-- A worker that waits on an empty topic may have been started before anything is collected.
+local has_begun = batch.knows_sources or batch.books.counted or redis.call('HEXISTS', prefix .. 'totals', 'counted') == 1
 -- From this time on, all the inputs of the batch have been followed live.
 local followed_ms
 for _, move in ipairs(batch.moves) do
@@ -41,7 +43,7 @@ for _, move in ipairs(batch.moves) do
   local state = move.state or until_ms and 'live'
   if state then
     redis.call('HSET', prefix .. 'states', move.key, state)
-    if until_ms and state == 'live' then
+    if until_ms and state == 'live' and has_begun then
       redis.call('HSETNX', prefix .. 'followed', move.key, until_ms)
     end
     local since_ms = tonumber(redis.call('HGET', prefix .. 'followed', move.key))
@@ -54,7 +56,7 @@ for _, hour in ipairs(batch.hours) do
     local old_first_s, old_end_s = string.match(redis.call('HGET', prefix .. 'hours', start_s) or '', '(%d+) (%d+)')
     first_s, end_s = math.min(first_s, old_first_s or first_s), math.max(end_s, old_end_s or end_s)
     redis.call('HSET', prefix .. 'hours', start_s, first_s .. ' ' .. end_s)
-    redis.call('HSET', meta, 'hours_version', batch.posts.version)
+    redis.call('HSET', meta, 'hours_version', batch.version)
   end
 end
 for _, gap in ipairs(batch.gaps) do
@@ -71,16 +73,18 @@ end
 for field, amount in pairs(batch.books) do
   redis.call('HINCRBY', prefix .. 'totals', field, amount)
 end
-add_posts(prefix, batch.posts, ARGV[5])
+if batch.posts then
+  add_posts(prefix, batch.posts, ARGV[5])
+end
 
 -- A delete may overtake its post on another partition, so the latest ones are remembered.
 for _, key in ipairs(batch.deletes) do
   redis.call('ZADD', prefix .. 'deleted', batch.now_s, key)
   for _, post_prefix in ipairs(batch.post_prefixes) do
-    redis.call('DEL', post_prefix .. key)
+    remove_post(prefix, post_prefix .. key)
   end
   for _, post in ipairs(redis.call('SMEMBERS', prefix .. 'withdraws:' .. key)) do
-    redis.call('DEL', post)
+    remove_post(prefix, post)
   end
   redis.call('DEL', prefix .. 'withdraws:' .. key)
 end

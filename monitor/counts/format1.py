@@ -1,6 +1,6 @@
 """Migrates a store of format 1. Its positions, books, cells and samples are those of format 2 already."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -40,7 +40,8 @@ def read(client: Any, meta: Mapping[str, str]) -> OldPlan:
     made_s, first_s = models[0].since_ms // 1000, int(meta.get("first_post_ms", 0)) // 1000
     until_s = max([made_s, *(int(time_ms) // 1000 for time_ms in client.hvals(PREFIX + "progress"))]) + 1
     hours_s = starts_s(max(first_s, made_s - MAX_AGE_S), made_s, HOUR_S)
-    versions = client.mget([f"{PREFIX}version:{HOUR_S}:{hour_s}" for hour_s in hours_s]) if hours_s else []
+    keys = [f"{PREFIX}version:{HOUR_S}:{hour_s}" for hour_s in hours_s]
+    versions: list[str | None] = client.mget(keys) if keys else []
     hours = Coverage.of((s, s + HOUR_S) for s, version in zip(hours_s, versions, strict=True) if version)
     coverage = inferred(hours.within(first_s, made_s), Coverage.of([(made_s, until_s)]))
     return OldPlan(stored.configured_at_ms, stored.topics, models, coverage)
@@ -65,7 +66,7 @@ def finish(connection: Connection, ids: IdLog, now_ms: int) -> None:
             members: set[bytes] = client.execute_command("SMEMBERS", key, NEVER_DECODE=True)
             ids.adopt(np.frombuffer(b"".join(members), ">u8").astype(np.uint64), now_ms)
             client.unlink(key)
-        keys = client.scan_iter(PREFIX + "post:*", count=_POSTS_A_CALL)
+        keys: Iterator[str] = client.scan_iter(PREFIX + "post:*", count=_POSTS_A_CALL)
         while some := list(islice(keys, _POSTS_A_CALL)):
             _index_authors(client, some)
         client.delete(_UNFINISHED)

@@ -12,7 +12,8 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from ..pipeline.buckets import HOUR_S, RETENTION_S, starts_s
+from ..pipeline import tally
+from ..pipeline.buckets import FINEST_S, HOUR_S, RETENTION_S, starts_s
 from ..pipeline.coverage import Coverage
 from ..pipeline.schemas import CELL, CLASS
 from . import samples, voices
@@ -96,7 +97,9 @@ class Mender:
         parts = [before.cells.select(*_BUCKET_CELL, -pl.col("posts"))]
         voiced, offers = [_VOICED.to_frame().with_columns(topic)], list[Any]()
         for some in (frame.filter(in_span).with_columns(topic) for frame in posts):
-            parts.append(bucket_cells(some, before.at_s).select(*_BUCKET_CELL, "posts"))
+            parts.append(
+                bucket_cells(tally.cells(some, FINEST_S), before.at_s).select(*_BUCKET_CELL, "posts")
+            )
             voiced.append(some.select(_VOICED.names()))
             offers += samples.offers(self._connection, some, before.at_s)
         cells = _summed(pl.concat(parts), _BUCKET_CELL)

@@ -16,46 +16,56 @@ POST_PREFIXES = {width_s: f"{PREFIX}post:{width_s}:" for width_s in SAMPLING}
 
 VERDICT = ("label", "score")  # What differs between the topics that share a post.
 
-_SAMPLE = ("width_s", "topic", "start_s")
-_WIDTHS = pl.DataFrame(
-    [(width_s, each.posts, each.retention_s, POST_PREFIXES[width_s]) for width_s, each in SAMPLING.items()],
-    schema=["width_s", "size", "retention_s", "post_prefix"],
-    orient="row",
-)
-_LARGEST = max(each.posts for each in SAMPLING.values())
-
 
 def offers(connection: Connection, posts: pl.DataFrame, now_s: float) -> Sequence[Any]:
     """Only posts that could enter a sample, which on a busy topic are very few.
 
     A sample's ceiling only falls, so one that another worker has since lowered does no harm.
     """
-    row = pl.int_range(pl.len()).alias("row")
-    ranks = pl.concat(
-        posts.select(row, "topic", tally.bucket_start(width_s), "hash", width_s=pl.lit(width_s, pl.Int64))
-        for width_s in SAMPLING
-    )
-    samples = _samples(ranks).filter(pl.col("expires_at_s") > now_s)
-    if samples.is_empty():
+    ranks = _lowest_hashes(posts, now_s)
+    if ranks.is_empty():
         return []
+    key = pl.format(PREFIX + "sample:{}:{}:{}", "width_s", "start_s", "topic")
+    samples = ranks.select(key.alias("key"), "expires_at_s", "size", "post_prefix", "topic")
     reply = connection.run("ceilings", msgspec.msgpack.encode(samples.select("key", "size").rows()))
-    ceilings = samples.select(_SAMPLE).with_columns(
-        ceiling=np.frombuffer(bytes.fromhex(reply), ">u8").astype(np.uint64)
-    )
-    hopeful = ranks.join(ceilings, _SAMPLE).filter(pl.col("hash") <= pl.col("ceiling"))
-    chosen = tally.sample(posts[hopeful["row"]].hstack(hopeful["width_s", "start_s"]), _SAMPLE, _LARGEST)
-    chosen = chosen.sort("hash")
+    ceilings = np.frombuffer(bytes.fromhex(reply), ">u8").astype(np.uint64)
+    hopeful = ranks.select("row", ceiling=ceilings).with_row_index("sample").explode("row")
+    hopeful = hopeful.with_columns(posts["hash"][hopeful["row"]]).filter(pl.col("hash") <= pl.col("ceiling"))
+    if hopeful.is_empty():
+        return []
+    hopeful = hopeful.sort("hash")
+    chosen = tally.as_examples(posts[hopeful["row"]])
     offered = chosen.select(
-        *_SAMPLE,
+        hopeful["sample"],
         hash=_hex(chosen["hash"]),
         post=pl.struct(tally.EXAMPLE_COLUMNS).struct.json_encode(),
         verdict=pl.struct(VERDICT).struct.json_encode(),
         withdrawn_by=withdrawn_by(chosen),
     )
-    by_sample = samples.join(offered.group_by(_SAMPLE).agg(pl.all()), _SAMPLE)
-    return by_sample.select(
-        "key", "expires_at_s", "size", "post_prefix", "topic", *offered.columns[3:]
-    ).rows()
+    offered = offered.group_by("sample").agg(pl.all())
+    return samples[offered["sample"]].hstack(offered.drop("sample")).rows()
+
+
+def _lowest_hashes(posts: pl.DataFrame, now_s: float) -> pl.DataFrame:
+    """For each sample that is still kept, the `row`s of its lowest posts. Reposts are never sampled."""
+    ranks = (
+        posts.lazy()
+        .select("topic", "time_ms", "hash", "repost")
+        .with_row_index("row")
+        .filter(~pl.col("repost"))
+    )
+    return pl.concat(
+        ranks.group_by("topic", tally.bucket_start(width_s))
+        .agg(pl.col("row").bottom_k_by("hash", sampling.posts))
+        .with_columns(
+            width_s=width_s,
+            expires_at_s=pl.col("start_s") + width_s + sampling.retention_s,
+            size=sampling.posts,
+            post_prefix=pl.lit(POST_PREFIXES[width_s]),
+        )
+        .filter(pl.col("expires_at_s") > now_s)
+        for width_s, sampling in SAMPLING.items()
+    ).collect()
 
 
 def withdrawn_by(posts: pl.DataFrame) -> pl.Series:
@@ -75,15 +85,6 @@ def deletes(items: pl.DataFrame) -> list[str]:
 
 
 def _hex(hashes: pl.Series) -> pl.Series:
-    return pl.Series([None if value is None else f"{value:016x}" for value in hashes], dtype=pl.String)
-
-
-def _samples(ranks: pl.DataFrame) -> pl.DataFrame:
-    samples = ranks.select(_SAMPLE).unique().join(_WIDTHS, "width_s")
-    return samples.select(
-        *_SAMPLE,
-        pl.format(PREFIX + "sample:{}:{}:{}", "width_s", "start_s", "topic").alias("key"),
-        pl.sum_horizontal("start_s", "width_s", "retention_s").alias("expires_at_s"),
-        "size",
-        "post_prefix",
+    return pl.Series(
+        [None if value is None else f"{value:016x}" for value in hashes.to_list()], dtype=pl.String
     )

@@ -25,6 +25,8 @@ from .plan import META, Configuration, Plan, update_plan
 
 ANY_MODEL = "*"
 
+_BUCKET = ("width_s", "start_s")
+
 
 @dataclass
 class AlreadyCounted(Exception):
@@ -47,6 +49,7 @@ class StoreWriter:
         self.connection = connection
         self._model, self._replaces = model, replaces
         self._ids = IdLog(connection, id_horizon)
+        self._knows_sources = False
 
     def join(self, offered: Configuration, now_ms: int) -> Plan:
         """The plan to count with, which has `offered` unless a later configuration is stored."""
@@ -84,6 +87,7 @@ class StoreWriter:
                 commands.hdel(PREFIX + "followed", key)
             inputs, named = msgspec.json.encode(list(names)), msgspec.json.encode(names)
             commands.hset(META, mapping={"inputs": inputs, "input_names": named}).execute()
+        self._knows_sources = True
         return untils_ms
 
     def counted(self) -> tuple[int, int]:
@@ -113,19 +117,18 @@ class StoreWriter:
             meta["demo"] = 1
         times = items.select("time_ms", "arrived_at_ms", "dropped")
         times = times.filter(IS_POST & (pl.col("time_ms") > (now_s - MAX_AGE_S - HOUR_S) * 1000))
-        added, signatures = voices.appends(posts, now_s)
-        lifetime = posts.group_by("topic", *CELL).len("posts")
+        added, signatures = self._additions(posts, now_s) if len(posts) else (None, b"")
         batch = {
             "revision": revision,
+            "version": secrets.token_hex(6),
             "moves": progress.moves,
+            "knows_sources": self._knows_sources,
             "hours": tally.posted_hours(times),
             "gaps": [msgspec.json.encode(self._with_start(gap)).decode() for gap in progress.gaps],
             "meta": meta,
             "first_post_ms": times["time_ms"].min(),
             "books": totals,
-            "posts": additions(
-                bucket_cells(posts, now_s), lifetime, samples.offers(self.connection, posts, now_s), added
-            ),
+            "posts": added,
             "deletes": samples.deletes(items),
             "post_prefixes": list(samples.POST_PREFIXES.values()),
             "now_s": int(now_s),
@@ -142,6 +145,13 @@ class StoreWriter:
                 commands.expire(PREFIX + "troubles", Trouble.LASTS_S).execute()
             else:
                 client.hdel(PREFIX + "troubles", process)
+
+    def _additions(self, posts: pl.DataFrame, now_s: float) -> tuple[dict[str, Any], bytes]:
+        voice_logs, signatures = voices.appends(posts, now_s)
+        finest = tally.cells(posts, FINEST_S)
+        lifetime = finest.group_by("topic", *CELL).agg(pl.col("posts").sum())
+        offers = samples.offers(self.connection, posts, now_s)
+        return additions(bucket_cells(finest, now_s), lifetime, offers, voice_logs), signatures
 
     def _send(self, batch: bytes, signatures: bytes, items: pl.DataFrame, progress: Progress) -> None:
         hashes, reply = _ids(items), "behind"
@@ -185,9 +195,9 @@ def as_duplicates(items: pl.DataFrame, hashes: Hashes) -> pl.DataFrame:
     return drop(items, HAS_ID & pl.col("hash").is_in(pl.Series(hashes).implode()), "duplicate")
 
 
-def bucket_cells(posts: pl.DataFrame, now_s: float) -> pl.DataFrame:
-    """The cells of counted posts, with their `width_s`, in all the buckets that are still kept."""
-    finest, start_s = tally.cells(posts, FINEST_S), pl.col("start_s")
+def bucket_cells(finest: pl.DataFrame, now_s: float) -> pl.DataFrame:
+    """The cells of the finest buckets again at every `width_s`, in all the buckets that are still kept."""
+    start_s = pl.col("start_s")
     return pl.concat(
         tally.regroup(
             finest.filter(start_s // width_s * width_s + width_s + retention_s > now_s),
@@ -201,28 +211,24 @@ def additions(
     cells: pl.DataFrame, lifetime: pl.DataFrame, offers: Sequence[Any], voice_logs: Mapping[str, Any]
 ) -> dict[str, Any]:
     """What `add_posts` in posts.lua takes, to add `bucket_cells` and the topics' `lifetime` cells."""
+    # Amounts go as text, which Redis would otherwise print from Lua's floating-point numbers.
+    increments = CELL_FIELD, pl.col("posts").cast(pl.String)
+    totals = lifetime.select("topic", *increments).group_by("topic").agg(pl.all())
+    hashes = cells.select(*_BUCKET, "topic", *increments).group_by(*_BUCKET, "topic").agg(pl.all())
     retention_s = pl.col("width_s").replace_strict(RETENTION_S, return_dtype=pl.Int64)
-    cells = cells.with_columns(
-        name=pl.format("{}:{}", "width_s", "start_s"),
-        expires_at_s=pl.col("start_s") + pl.col("width_s") + retention_s,
-    )
+    hashes = hashes.with_columns(expires_at_s=pl.sum_horizontal(*_BUCKET, retention_s))
+    bucket_key = pl.format(PREFIX + "bucket:{}:{}:{}", *_BUCKET, "topic")
+    version_key = pl.format(PREFIX + "version:{}:{}", *_BUCKET)
     return {
         "counts": [
-            *_increments(lifetime.with_columns(name=pl.lit("totals"), expires_at_s=0)),
-            *_increments(cells.with_columns(name="bucket:" + pl.col("name"))),
+            *totals.select(pl.format(PREFIX + "totals:{}", "topic"), "field", "posts").rows(),
+            *hashes.select(bucket_key, "field", "posts", "expires_at_s").rows(),
         ],
-        "buckets": cells.select(PREFIX + "version:" + pl.col("name"), "expires_at_s").unique().rows(),
+        "buckets": hashes.unique(_BUCKET).select(version_key, "expires_at_s").rows(),
         "version": secrets.token_hex(6),
         "samples": offers,
         "voices": voice_logs,
     }
-
-
-def _increments(cells: pl.DataFrame) -> Sequence[tuple[Any, ...]]:
-    key = pl.format(PREFIX + "{}:{}", "name", "topic").alias("key")
-    # Amounts go as text, which Redis would otherwise print from Lua's floating-point numbers.
-    fields = cells.select(key, "expires_at_s", CELL_FIELD, pl.col("posts").cast(pl.String))
-    return fields.group_by("key", "expires_at_s").agg("field", "posts").rows()
 
 
 def _ids(items: pl.DataFrame) -> Hashes:

@@ -36,6 +36,8 @@ def admitted(items: pl.DataFrame) -> pl.DataFrame:
     Two posts are the same if both have an id and they have the same `hash`. The first one read stands.
     """
     items = drop(timed(items), pl.col("time_ms") < pl.col("arrived_at_ms") - MAX_AGE_S * 1000, "too_old")
+    if np.diff(np.sort(items["hash"].to_numpy())).all():  # Far quicker than finding the first of each.
+        return items
     return drop(items, HAS_ID & ~pl.when(HAS_ID).then("hash").is_first_distinct(), "duplicate")
 
 

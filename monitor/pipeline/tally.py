@@ -81,6 +81,8 @@ def sample(posts: pl.DataFrame, by: Sequence[str], size: int) -> pl.DataFrame:
     """
     ranks = posts.select(*by, "hash", "repost").with_row_index("rank_row").filter(~pl.col("repost"))
     kept = ranks.group_by(by).agg(pl.col("rank_row").bottom_k_by("hash", size)).explode("rank_row")
-    return posts[kept["rank_row"].drop_nulls()].with_columns(
-        SOURCE_NAME, pl.col("text").str.head(MAX_EXAMPLE_CHARACTERS)
-    )
+    return as_examples(posts[kept["rank_row"].drop_nulls()])
+
+
+def as_examples(posts: pl.DataFrame) -> pl.DataFrame:
+    return posts.with_columns(SOURCE_NAME, pl.col("text").str.head(MAX_EXAMPLE_CHARACTERS))

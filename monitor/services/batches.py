@@ -44,7 +44,8 @@ class BatchCounter:
         self._store, self._classifier, self._config = store, classifier, config
         self._defers, self._clock = defers, clock
         self._offer = Configuration.of(config.topics, 0 if defers else self._now_ms())
-        self._plan, self._revision, self._pipeline = Plan(), "", None
+        self._plan, self._revision = Plan(), ""
+        self._pipeline: Pipeline | None = None
         self._process = f"{socket.gethostname()}:{os.getpid()}"
         self._reloaded_at_s = self._tidied_at_s = -math.inf
         self._was_troubled = False
@@ -113,7 +114,7 @@ class BatchCounter:
         self._report()
 
     def _report(self) -> None:
-        error = getattr(self._config, "error", None)
+        error = self._config.error
         is_troubled = self.is_overruled or error is not None
         if is_troubled or self._was_troubled:
             self._store.report(self._process, is_overruled=self.is_overruled, topics_error=error)

@@ -17,7 +17,7 @@ from moodwire.monitor.pipeline.buckets import DAY_S, SAMPLING, WINDOWS
 from moodwire.monitor.pipeline.identity import admitted
 from moodwire.monitor.pipeline.match import Pipeline
 from moodwire.monitor.pipeline.schemas import TIMED_ITEM_SCHEMA, cell_schema, match_schema
-from moodwire.monitor.read.reader import BadRange
+from moodwire.monitor.read.questions import BadQuestion
 from moodwire.monitor.read.shapes import Counts
 from moodwire.monitor.topics.config import load_topics
 from moodwire.monitor.web.metrics import scrape
@@ -133,7 +133,8 @@ def test_counts_are_stale_until_every_input_has_been_read(monitor):
     assert monitor.view.summary().status.stale
 
 
-def test_a_gap_is_reported_and_moves_complete_since(monitor):
+def test_a_gap_is_reported_and_moves_complete_since(redis_server, shipped_classifier):
+    monitor = Monitor(redis_server.url, shipped_classifier, counting_clock=lambda: NOW_S)
     monitor.count([post(1, age_s=5000)])
     monitor.counting.count(items_of([], NOW_S), Progress((), gaps=(Gap("p", "expired", 7, NOW_S * 1000),)))
     status = monitor.view.summary().status
@@ -169,6 +170,7 @@ def test_a_writer_that_was_given_no_topics_follows_the_stores(redis_server, ship
 
 def test_examples_are_bounded_expire_and_do_not_depend_on_order(redis_server, shipped_classifier):
     posts = make_posts(2000, start_s=NOW_S - 100, end_s=NOW_S)
+    posts = [each | {"author": each["id"]} for each in posts]
     samples = []
     for order in (posts, posts[::-1]):
         redis_server.client.flushall()
@@ -184,7 +186,7 @@ def test_examples_are_bounded_expire_and_do_not_depend_on_order(redis_server, sh
         for key in client.keys("*:sample:*")
         for h in client.zrange(key, 0, -1)
     }
-    assert set(client.keys("moodwire:post:*")) == held
+    assert set(client.keys("moodwire:post:*")) == held == client.sunion(client.keys("moodwire:withdraws:*"))
     assert all(
         client.zcard(key) <= SAMPLING[int(key.split(":")[2])].posts for key in client.keys("*:sample:*")
     )
@@ -305,7 +307,7 @@ def test_a_series_is_cut_to_what_was_counted_and_its_size_is_limited(monitor):
     assert monitor.view.series("all", None, None, None).points.start_s == []
     monitor.count([post(1, age_s=80 * DAY_S), post(2)])
     whole = monitor.view.series("all", 0, 10**10, None)
-    assert (whole.every_s, len(whole.points.posts), sum(whole.points.posts)) == (DAY_S // 2, 161, 2)
-    assert pl.Series(whole.points.net).null_count() == 159
-    with pytest.raises(BadRange, match="multiple of 3600"):
+    assert (whole.every_s, len(whole.points.posts), sum(whole.points.posts)) == (DAY_S // 2, 2, 2)
+    assert whole.points.partial[0]  # The 80 days between were never counted, so they have no points.
+    with pytest.raises(BadQuestion, match="multiple of 3600"):
         monitor.view.series("all", 0, None, 60)

@@ -24,6 +24,8 @@ def dated(*ages_s):
 
 
 def read_to(monitor, records=(), gaps=(), **untils_s):
+    """Each batch has a post, dated when it was read."""
+    records = [*records, {"text": "ok", "created_at": max(untils_s.values())}]
     moves = tuple(
         Move(key, None, None, until_s * 1000, SourceState.LIVE) for key, until_s in untils_s.items()
     )
@@ -77,6 +79,14 @@ def test_a_record_with_an_old_timestamp_harms_no_other(monitor, arrived_s):
     read_to(monitor, dated(10), a=NOW_S, b=NOW_S)
     assert monitor.state().coverage.seconds <= 502
     assert monitor.state().coverage.share(NOW_S - 500, NOW_S) == 1
+
+
+def test_a_worker_that_waits_for_the_first_post_covers_nothing(monitor):
+    for time_s in (NOW_S - 5000, NOW_S - 10):
+        moves = tuple(Move(key, None, None, time_s * 1000, SourceState.LIVE) for key in "ab")
+        monitor.counting.count(items_of([], time_s), Progress(moves, ("a", "b")))
+    read_to(monitor, a=NOW_S, b=NOW_S)
+    assert ages(monitor.state().coverage) == [(0, 0)]
 
 
 def test_a_loss_cuts_only_its_own_span(monitor):
