@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import shutil
 import sys
+import time
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,6 +16,7 @@ import click
 
 from ..monitor.history.retention import Retention
 from .history import WATCH_HISTORY, no_history_option, retention_options
+from .notify import NotifyOptions, notify_options
 from .options import (
     Device,
     device_option,
@@ -52,6 +55,7 @@ log = logging.getLogger("moodwire")
 @model_option
 @device_option
 @page_options(trusts_loopback=True)
+@notify_options
 @log_option
 def watch(
     sources: tuple[str, ...],
@@ -67,6 +71,7 @@ def watch(
     model: str | None,
     device: Device,
     page: PageOptions,
+    notify: NotifyOptions,
     log_format: str,
 ) -> None:
     """Watch sources live, with no Kafka and a private Redis.
@@ -80,6 +85,7 @@ def watch(
     from ..ingest.pacing import paced
     from ..ingest.sources import open_sources
     from ..model import Classifier
+    from ..monitor.services.watch import Options
     from ..monitor.topics.config import TopicsConfig
 
     config = TopicsConfig(topics, topics_file)
@@ -90,14 +96,20 @@ def watch(
     folder = data_dir or user_data_path("moodwire") / hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
     log.info("keeping the counts in %s", folder)
     classifier = Classifier(model, device=device)
-    with _monitor(config, classifier, folder, page, None if no_history else retention) as (watcher, _):
-        watcher.run(opened, stop, options=repr(identity[1:]), from_start=from_start)
+    identifying = (reading.text_field, reading.time_field, reading.id_field, reading.encoding)
+    options = Options(repr(identifying), repr(identity[1:]))
+    with _monitor(config, classifier, folder, page, notify, None if no_history else retention) as (
+        watcher,
+        _,
+    ):
+        watcher.run(opened, options, stop, from_start=from_start)
 
 
 @click.command()
 @page_options(trusts_loopback=True)
+@notify_options
 @option("--open/--no-open", "open_page", default=True, help="Open the page in a browser.")
-def demo(page: PageOptions, open_page: bool) -> None:
+def demo(page: PageOptions, notify: NotifyOptions, open_page: bool) -> None:
     """Watch a synthetic stream in which an invented brand has an outage."""
     start_log()
     stop = stop_on_signal()
@@ -105,17 +117,39 @@ def demo(page: PageOptions, open_page: bool) -> None:
 
     from ..ingest.demo import TOPICS_FILE, Demo
     from ..model import Classifier
+    from ..monitor.services.watch import Options
     from ..monitor.topics.config import TopicsConfig
 
     log.info("the demo's brands and posts are invented")
     config = TopicsConfig((), TOPICS_FILE)
     with (
-        TemporaryDirectory(prefix="moodwire-demo-") as folder,
-        _monitor(config, Classifier(), Path(folder), page, Retention()) as (watcher, address),
+        _demo_folder(is_kept=bool(notify.routes.receivers)) as folder,
+        _monitor(config, Classifier(), folder, page, notify, Retention()) as (watcher, address),
     ):
         if open_page and sys.stderr.isatty():
             Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-        watcher.run([Demo()], stop)
+        watcher.run([Demo()], Options(), stop)
+
+
+@contextmanager
+def _demo_folder(*, is_kept: bool) -> Generator[Path]:
+    """A demo that notifies goes on from its last run, so that a restart does not tell of its outage again."""
+    from platformdirs import user_data_path
+
+    from ..ingest.demo.stream import OUTAGE_MINUTES
+    from ..monitor.counts.private import private_redis
+
+    if not is_kept:
+        with TemporaryDirectory(prefix="moodwire-demo-") as folder:
+            yield Path(folder)
+        return
+    kept = user_data_path("moodwire") / "demo"
+    written_s = [file.stat().st_mtime for file in kept.glob("appendonlydir/*")]
+    if written_s and time.time() - max(written_s) > OUTAGE_MINUTES[-1] * 60:  # That outage is over.
+        with private_redis(kept):  # Stops a Redis that a killed run left.
+            pass
+        shutil.rmtree(kept)
+    yield kept
 
 
 @contextmanager
@@ -124,6 +158,7 @@ def _monitor(
     classifier: "Classifier",
     folder: Path,
     page: PageOptions,
+    notify: NotifyOptions,
     retention: Retention | None,
 ) -> Generator[tuple["Watcher", str]]:
     """Starts all but the reading, and gives the page's address. With no `retention` it keeps no history."""
@@ -144,6 +179,7 @@ def _monitor(
         watcher = Watcher(store, BatchCounter(store, classifier, config), keeper.keep, redis.explain)
         running.enter_context(recounting(history, redis.connection, classifier))
         reader = live_reader(redis.connection, classifier, history=history)
-        address = running.enter_context(serving(reader, listener, page.access))
+        address = running.enter_context(serving(reader, listener, page.access, public_url=notify.public_url))
+        running.enter_context(notify.running(reader, redis.connection, address))
         log.info("model %s runs on %s; serving %s", classifier.model_id, classifier.device, address)
         yield watcher, address

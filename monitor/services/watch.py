@@ -5,9 +5,11 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from queue import Empty, Full, Queue
 from threading import Event
 
+import msgspec
 import polars as pl
 
 from ...errors import MoodwireError
@@ -31,6 +33,14 @@ Keep = Callable[[pl.DataFrame, Progress, Mapping[str, str], int], Progress]
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Options:
+    """Any texts that stand for how the sources are read."""
+
+    identifying: str = ""  # Those that choose what a post is known by. With others it would count again.
+    other: str = ""
+
+
 class Watcher:
     def __init__(
         self,
@@ -48,12 +58,9 @@ class Watcher:
         self._posts = 0
 
     def run(
-        self, sources: Sequence[Source], stop: Event, *, options: str = "", from_start: bool = False
+        self, sources: Sequence[Source], options: Options, stop: Event, *, from_start: bool = False
     ) -> None:
-        """Counts until `stop` is set, and stays up after the sources end so that the page can be read.
-
-        `options` is any text that stands for how the sources are read.
-        """
+        """Counts until `stop` is set, and stays up after the sources end so that the page can be read."""
         inputs = Inputs(sources)
         inputs.go_on_from(self._store.name_inputs(inputs.names, resumed=inputs.resumable))
         self._count(
@@ -82,25 +89,26 @@ class Watcher:
                 stop.set()
             reading.result()
 
-    def _first_moves(self, sources: Sequence[Source], options: str, from_start: bool) -> list[Move]:
-        """Notes the options, and forgets the cursors of what is to be read again."""
-        stored = self._positions.get(_OPTIONS)
+    def _first_moves(self, sources: Sequence[Source], options: Options, from_start: bool) -> list[Move]:
+        """Notes the options of the first run that counts, and forgets the cursors of what is read again."""
+        stored, given = self._positions.get(_OPTIONS), msgspec.json.encode(options).decode()
+        first = msgspec.json.decode(stored or given, type=Options)
         counted, remembered = self._store.counted()
-        if from_start and remembered < counted:
+        if not counted:
+            from_start |= first != options  # New options are an answer to the old ones' giving nothing.
+        elif from_start and (remembered < counted or first.identifying != options.identifying):
+            cause = "it has forgotten the oldest" if remembered < counted else "it read other fields of them"
             raise MoodwireError(
-                f"--from-start would count posts twice, as only the last {remembered:,} of {counted:,} are "
-                "remembered: choose another --data-dir"
+                f"--from-start would count this folder's posts twice, as {cause}: choose another --data-dir"
             )
-        if stored not in (None, options) and not from_start:
-            if not counted:
-                from_start = True  # The new options are an answer to the old ones' giving nothing.
-            else:
-                log.warning(
-                    "what was read before with other options stays as it was counted: "
-                    "to count it afresh, choose another --data-dir"
-                )
+        elif first != options and not from_start:
+            log.warning(
+                "what was read before with other options stays as it was counted: "
+                "to count it afresh, choose another --data-dir"
+            )
         again = [_key(s.key) for s in sources if from_start and s.kind is SourceKind.FILE]
-        return [Move(_OPTIONS, stored, options), *(Move(key, self._positions.get(key), "") for key in again)]
+        forgotten = (Move(key, self._positions.get(key), "") for key in again)
+        return [Move(_OPTIONS, stored, stored if stored and counted else given), *forgotten]
 
     def _step(self, arrivals: Queue[Batch], inputs: Inputs, stop: Event) -> None:
         """One write. With no posts it still shows that silence is not a stall."""

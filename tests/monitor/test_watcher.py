@@ -21,7 +21,7 @@ from moodwire.monitor.counts.reader import StoreReader
 from moodwire.monitor.counts.writer import StoreWriter
 from moodwire.monitor.services.batches import BatchCounter
 from moodwire.monitor.services.keep import WatchKeeper
-from moodwire.monitor.services.watch import Watcher
+from moodwire.monitor.services.watch import Options, Watcher
 from moodwire.monitor.topics.config import TopicsConfig
 from support.monitors import items_of
 from support.servers import wait_until
@@ -63,12 +63,12 @@ def redis(tmp_path):
 @pytest.fixture
 def watching(redis, shipped_classifier):
     @contextmanager
-    def watch(*sources, clock=time.time, **options):
+    def watch(*sources, clock=time.time, identifying="", from_start=False):
         store, stop = StoreWriter(redis.connection, "model"), Event()
         counting = BatchCounter(store, shipped_classifier, TopicsConfig((), None), clock=clock)
         watcher = Watcher(store, counting, WatchKeeper(None).keep, redis.explain, clock)
         with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(watcher.run, sources, stop, **options)
+            running = pool.submit(watcher.run, sources, Options(identifying), stop, from_start=from_start)
             try:
                 yield running
             finally:
@@ -142,12 +142,15 @@ def test_the_time_between_two_runs_of_a_pipe_is_not_covered(redis, watching):
     assert state.coverage.spans == ((NOW_S - 5000, NOW_S - 4999), (NOW_S, NOW_S + 1))
 
 
-def test_from_start_is_refused_once_posts_are_forgotten(redis, watching):
+@pytest.mark.parametrize(
+    ("post_id", "identifying", "cause"), [(None, "", "forgotten"), ("1", "date", "other fields")]
+)
+def test_from_start_is_refused_where_it_would_count_twice(redis, watching, post_id, identifying, cause):
     with watching(file := Fed("posts.jsonl", SourceKind.FILE)):
-        file.feed([{"id": "1", "text": "remembered"}, {"text": "not remembered"}])
+        file.feed([{"id": post_id, "text": "ok"}])
         state_when(redis, lambda state: state.last_counted_ms)
-    with watching(file, from_start=True) as running:
-        assert "would count posts twice" in str(running.exception(60))
+    with watching(file, identifying=identifying, from_start=True) as running:
+        assert cause in str(running.exception(60))
 
 
 @pytest.fixture
