@@ -4,7 +4,18 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from shift_streams import DAY_MINUTES, ORIGIN_S, WEEK_MINUTES, Rng, Roughness, Stream, Texts, matched, read_wework, replayed
+from shift_streams import (
+    DAY_MINUTES,
+    ORIGIN_S,
+    WEEK_MINUTES,
+    Rng,
+    Roughness,
+    Stream,
+    Texts,
+    matched,
+    read_wework,
+    replayed,
+)
 
 # By posts an hour: within how many posts a fall must be found. On the smallest topic that is no question.
 POSTS_ALLOWED = {0.5: None, 10: 500, 50: 1000, 200: 1000, 2000: 1000, 10_000: 1000}
@@ -48,13 +59,18 @@ def main() -> None:
     posts = matched(read_wework(arguments.data))
     texts, rough = Texts.of(posts), Roughness.of(posts)
     print({name: round(value, 3) for name, value in vars(rough).items() if isinstance(value, float)})
-    print("posts an hour | stream | false alarms, first week | second week | falls (posts) | surges (minutes)")
+    print(
+        "posts an hour | stream | false alarms, first week | second week | falls (posts) | surges (minutes)"
+    )
     rng = np.random.default_rng(arguments.seed)
     for rate in POSTS_ALLOWED:
         for name, roughness in (("steady", None), ("rough", rough)):
             for bursts in (False, True):
                 stream = Stream(texts, rate, roughness, bursts)
-                row = [*weeks_then_a_fall(rng, stream, arguments.trials), surges(rng, stream, arguments.trials // 3)]
+                row = [
+                    *weeks_then_a_fall(rng, stream, arguments.trials),
+                    surges(rng, stream, arguments.trials // 3),
+                ]
                 print(f"{rate:,} | {name}{', bursts' if bursts else ''} |", " | ".join(row), flush=True)
 
 

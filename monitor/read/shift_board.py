@@ -1,5 +1,6 @@
 """Every topic's shifts. `serve`, `watch`, `explore` and `replay` all get theirs here."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -24,6 +25,8 @@ _EXPLAIN_AGAIN_RATIO = 1.25
 _SYNC_EVERY_S = 10 * MINUTE_S
 _TOPICS_A_DEEP_LOOK = 200
 
+log = logging.getLogger(__name__)
+
 
 class ShiftBoard:
     """One thread refreshes it, and any may read it."""
@@ -37,8 +40,6 @@ class ShiftBoard:
         self._synced_s: float | None = None
         self._is_archive = False
         self.checked_keys: tuple[str, ...] = ()
-        self.in_days = False
-        """The archive has dates but no times, so its shifts are found in whole days."""
 
     def read_archive(self, counted: ArchiveCounted) -> None:
         """Finds all of an archive's shifts anew."""
@@ -55,7 +56,9 @@ class ShiftBoard:
             else find_shifts_in_days(counts.of(key), midnight)
             for key in topics
         }
-        self._is_archive, self.in_days = True, midnight is not None
+        if midnight is not None and not self._is_archive:
+            log.warning("the posts have dates but no times, so shifts are found in whole days")
+        self._is_archive = True
         self._found = _by_key(self._taken_in(shifts, counted, {}))
         self.checked_keys = tuple(topics)
 

@@ -8,15 +8,12 @@ import numpy as np
 
 from ..pipeline.buckets import DAY_S, HOUR_S
 from ..pipeline.coverage import Coverage
+from . import sentiment, volume
 from .records import Alarms, Buckets, Flags, Ints, Kind, Shift, TopicCounts
 from .seasonality import seasonality
-from .sentiment import sentiment_alarms
-from .timeline import Timeline, read_timeline
+from .timeline import Timeline, read_timeline, running_total
 from .tracker import follow_sentiment, follow_surge, opened, unfollowed
-from .volume import floods, volume_alarms
 
-# No test passes with fewer, so most small topics need no closer look.
-_FEWEST_POSTS = 10
 # Posts have dates but no times if this share of them falls at two times of day: midnight, winter and summer.
 _DATED_SHARE, _FEWEST_DATES = 0.9, 4
 
@@ -77,7 +74,7 @@ def find_shifts_in_days(counts: TopicCounts, midnight_s: int) -> list[Shift]:
 
 
 def _find(counts: TopicCounts, period_s: int, known: Sequence[Shift]) -> list[Shift]:
-    if not known and counts.buckets.counts.sum() < _FEWEST_POSTS:
+    if not known and _is_too_thin(counts.buckets, period_s):
         return []
     timeline = read_timeline(counts, period_s)
     if timeline is None:
@@ -88,18 +85,32 @@ def _find(counts: TopicCounts, period_s: int, known: Sequence[Shift]) -> list[Sh
 
     expected = seasonality(timeline)
     shifts = [
-        *_shifts(timeline, sentiment_alarms(timeline), of("fall", "rise"), follow_sentiment, surges=False),
+        *_shifts(timeline, sentiment.alarms(timeline), of("fall", "rise"), follow_sentiment, surges=False),
         *_shifts(
             timeline,
-            volume_alarms(timeline, expected),
+            volume.alarms(timeline, expected),
             of("surge"),
             partial(follow_surge, expected=expected),
             surges=True,
         ),
         *(kept := [flood for flood in of("flood") if flood.end_s is not None]),
-        *(flood for flood in floods(timeline, expected) if not _overlaps(flood, kept)),
+        *(flood for flood in volume.floods(timeline, expected) if not _overlaps(flood, kept)),
     ]
     return sorted(shifts, key=lambda shift: shift.start_s)
+
+
+def _is_too_thin(buckets: Buckets, period_s: int) -> bool:
+    """Whether even its fullest windows could raise no alarm. Most of many topics need no closer look."""
+    posts, firsts = running_total(buckets.counts.sum(axis=1)), np.arange(len(buckets.start_s))
+
+    def most(periods: int) -> float:
+        ends = buckets.start_s.searchsorted(buckets.start_s + periods * period_s)
+        return float((posts[ends] - posts[firsts]).max(initial=0))
+
+    return (
+        most(sentiment.longest_window(period_s)) < sentiment.FEWEST_VOICES
+        and most(max(volume.WINDOW_PERIODS[period_s])) <= volume.FEWEST_EXCESS_VOICES
+    )
 
 
 def _shifts(

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
-from ..pipeline.buckets import HOUR_S
+from ..pipeline.buckets import DAY_S, HOUR_S
 from .records import Shift
 
 # News reaches the topics that it moves, and their volume and sentiment, within about this long.
 _SAME_MOMENT_S = 3 * HOUR_S
-# Shifts on different topics are one event if they share this many keywords, or this share of their posts.
-_SHARED_WORDS, _SHARED_POSTS = 2, 0.25
+# Shifts on different topics at that moment are one event if they share this many words of their keywords, or
+# this share of their posts. Those that merely overlap must share more words.
+_SHARED_WORDS, _SHARED_POSTS, _SHARED_WORDS_APART = 2, 0.25, 5
 
 
 @dataclass(frozen=True)
@@ -47,22 +48,32 @@ def short_id(*parts: object) -> str:
 def with_events(shifts: Iterable[Found]) -> list[Found]:
     """Each shift without an event joins an earlier one's, or starts its own. That never changes later."""
     done: list[Found] = []
-    by_slot: dict[int, list[Found]] = defaultdict(list)
+    by_day: dict[int, list[Found]] = defaultdict(list)
     for found in sorted(shifts, key=lambda each: (not each.event, each.shift.detected_s, each.id)):
-        slots = {time_s // _SAME_MOMENT_S for time_s in (found.shift.start_s, found.shift.detected_s)}
-        near = (other for slot in slots for step in (-1, 0, 1) for other in by_slot[slot + step])
-        done.append(found if found.event else replace(found, event=_event(found, near)))
-        for slot in slots:
-            by_slot[slot].append(done[-1])
+        shift = found.shift
+        days = range(
+            shift.start_s // DAY_S,
+            max(shift.detected_s, shift.end_s or shift.detected_s + DAY_S) // DAY_S + 1,
+        )
+        if not found.event:
+            near = {id(other): other for day in days for other in by_day[day]}
+            done.append(replace(found, event=_event(found, near.values())))
+        else:
+            done.append(found)
+        for day in days:
+            by_day[day].append(done[-1])
     return done
 
 
 def _event(new: Found, earlier: Iterable[Found]) -> str:
-    near = [other for other in earlier if _coincide(new.shift, other.shift)]
-    # A topic that falls or surges a second time is news again.
+    near = [other for other in earlier if _overlap(new.shift, other.shift)]
+    # A topic that falls or surges a second time is news again, unless its words are another topic's.
     spent = {other.event for other in near if (other.key, other.shift.kind) == (new.key, new.shift.kind)}
     related = (
-        other for other in near if other.event not in spent and (other.key == new.key or _alike(new, other))
+        other
+        for other in near
+        if (other.event not in spent and _coincide(new, other))
+        or (other.key != new.key and _shared_words(new, other) >= _SHARED_WORDS_APART)
     )
     first = min(
         related, key=lambda other: (other.key != new.key, other.shift.detected_s, other.id), default=None
@@ -70,23 +81,29 @@ def _event(new: Found, earlier: Iterable[Found]) -> str:
     return first.event if first else new.id
 
 
-def _coincide(one: Shift, other: Shift) -> bool:
-    if "flood" in (one.kind, other.kind):
-        return False
-    apart_s = min(abs(one.start_s - other.start_s), abs(one.detected_s - other.detected_s))
-    first, second = sorted((one, other), key=lambda shift: shift.start_s)
-    return apart_s <= _SAME_MOMENT_S and second.start_s <= (first.end_s or second.start_s)
+def _overlap(one: Shift, other: Shift) -> bool:
+    first, second = (one, other) if one.start_s <= other.start_s else (other, one)
+    return second.start_s <= (first.end_s or second.start_s) and "flood" not in (one.kind, other.kind)
 
 
-def _alike(one: Found, other: Found) -> bool:
+def _shared_words(one: Found, other: Found) -> int:
     words, others = (
         {word for term in found.words for word in term.split() if len(word) > 2} for found in (one, other)
     )
-    if len(words & others) >= _SHARED_WORDS:
+    return len(words & others)
+
+
+def _coincide(one: Found, other: Found) -> bool:
+    apart_s = min(
+        abs(one.shift.start_s - other.shift.start_s), abs(one.shift.detected_s - other.shift.detected_s)
+    )
+    if apart_s > _SAME_MOMENT_S:
+        return False
+    if one.key == other.key or _shared_words(one, other) >= _SHARED_WORDS:
         return True
-    if not one.sketch or not other.sketch:
+    if not (one.sketch and other.sketch):
         return False
     # Only hashes low enough for both sketches can be compared.
     ceiling = min(max(one.sketch), max(other.sketch))
     posts, their_posts = ({hash_ for hash_ in found.sketch if hash_ <= ceiling} for found in (one, other))
-    return len(posts & their_posts) >= max(_SHARED_POSTS * min(len(posts), len(their_posts)), 1)
+    return len(posts & their_posts) >= max(_SHARED_POSTS * min(len(posts), len(their_posts)), 2)

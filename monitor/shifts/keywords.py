@@ -128,6 +128,7 @@ class _Terms:
         listed = _listed_stop_words(self._vocabulary, self._ids)
         is_stop = np.zeros(len(listed), np.bool_)
         is_stop[first[everyday(_STOP) | (is_single & listed[first] & (letters <= 3) & self._is_thin)]] = True
+        is_stop |= self._vocabulary.str.contains("^[a-z]$").to_numpy()  # A piece of "C.E.O."
         is_negation = self._vocabulary.is_in(list(_NEGATIONS)).to_numpy()
         is_fragment = self._vocabulary.str.contains(_FRAGMENT).to_numpy() | is_negation
         vague = everyday(_VAGUE) | (is_single & is_fragment[first])
@@ -143,7 +144,8 @@ class _Terms:
             :_MOST_CANDIDATES
         ]:
             words = [spellings[id_] for id_ in self._ids[positions[at] : positions[at] + self._lengths[at]]]
-            if not any(_alike(word, own) for word in words for own in ignore):
+            is_stutter = len(words) > 1 and len(set(words)) == 1 and len(words[0]) > 1
+            if not is_stutter and not any(_alike(word, own) for word in words for own in ignore):
                 posts = self._post_of[self._positions[self._firsts[at] : self._firsts[at] + self._hits[at]]]
                 terms.append(_Term(words, frozenset(posts.tolist()), bool(vague[at])))
         return terms

@@ -13,7 +13,10 @@ from .timeline import BUSY_HOUR_POSTS, DAY_HOURS, WEEK_HOURS, Timeline, running_
 
 # A period that was counted for less than this share says too little about its rate.
 _LEAST_EXPOSURE = 0.25
-# Five days always hold two weekdays.
+# A busy ordinary day is the second busiest of the past seven, unless that is beyond this many times the median
+# one: then the week was full of news.
+_BUSY_DAY_RATIO = 1.35
+# Five days always hold three weekdays.
 _DAYS_TO_KNOW_THE_WEEK = 5
 # Room for a Monday when only a weekend has been seen, and for a morning when only a night has.
 _UNKNOWN_WEEK_RATIO, _UNKNOWN_DAY_RATIO = 1.25, 2.5
@@ -62,6 +65,7 @@ def _by_hour(rates: Floats, is_seen: Flags) -> Seasonality:
     days = _earlier(is_seen, DAY_HOURS, 7).sum(axis=0).astype(np.int64)
     known = established & (days > 0)
     *_, second, busiest = np.sort(around, axis=0)
+    second = np.minimum(second, _BUSY_DAY_RATIO * _upper_median(around, days))
     weekday = np.clip(_WEEKDAY_ROOM * around[0] / np.maximum(second, 1), _QUIETEST_WEEKDAY, 1)
     weekday = np.where(days == 7, weekday, 1)
     high = np.select(

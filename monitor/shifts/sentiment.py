@@ -18,19 +18,19 @@ SMALLEST_CHANGE = 0.1
 # those that it usually has in this time.
 _RIPPLE_VOICES, _RIPPLE_S = 100, 20 * MINUTE_S
 # With fewer scored voices in a window or its baseline, the normal approximation fails.
-_FEWEST_VOICES = 20
+FEWEST_VOICES = 20
 # A floor on one voice's variance, so that a topic of one class does not make any other look impossible.
 _LEAST_VARIANCE = 0.25
 # A baseline has this many voices, for little sampling error, and this many times its window's length, so
 # that a slow slide cannot drag it along.
 _BASELINE_VOICES, _BASELINE_WINDOWS = 5000, 8
-_WINDOW_MINUTES = (1, 2, 3, 4, 5, 7, 9, 13, 20, 30, 45)
+_WINDOW_MINUTES = (1, 2, 3, 4, 5, 7, 9, 13, 20, 30, 45, 65, 90)
 # Windows of hours start on the hour and are tested this often, so that an alarm need not wait for the next.
 _TESTED_EVERY_S = 10 * MINUTE_S
 
-# Standard errors that a change must exceed in a window of an hour. These were tuned with benchmarks/shifts.py
-# to under one false alarm a week. A longer window gets fewer chances, so its bar sinks with its log.
-_HOUR_Z, _Z_A_LOG_LENGTH = 3.5, 0.18
+# Standard errors that a change must exceed, by its window's length in hours. A longer window gets fewer
+# chances in a week, so its bar is lower. Tuned with benchmarks/shifts.py to under one false alarm a week.
+_Z = {1 / 60: 4.4, 1 / 12: 3.95, 0.5: 3.5, 2: 3.15, 12: 3.05, 72: 2.75}
 # A window that is both this brief and this small only brings a large change a little sooner, and has the most
 # chances to be wrong. Its bar rises with the log of how far it falls short.
 _BRIEF_HOURS, _FEW_VOICES, _Z_A_LOG_SHORTFALL = 3, 700, 0.6
@@ -54,17 +54,24 @@ class _Scale:
     """How far back baselines reach and overdispersion is measured."""
     longest_measured: int
     """The memory holds too few longer windows to measure. In them, overdispersion averages out."""
+    z_relief: float = 0
+    """Taken off the bar, since windows of days are tested only once a day."""
 
 
 _SCALES = {
     HOUR_S: _Scale(np.array([1, 2, 3, 4, 5, 6, 8, 12, 17, 24, 32, 42, 54, 72]), WEEK_HOURS, 12),
-    DAY_S: _Scale(np.array([1, 2, 3, 5]), 14, 2),
+    DAY_S: _Scale(np.array([1, 2, 3, 5]), 14, 2, z_relief=0.7),
 }
 
 
-def sentiment_alarms(timeline: Timeline) -> Alarms:
+def longest_window(period_s: int) -> int:
+    """In periods."""
+    return int(_SCALES[period_s].widths[-1])
+
+
+def alarms(timeline: Timeline) -> Alarms:
     periods, scale = timeline.periods, _SCALES[timeline.period_s]
-    if timeline.fine.scored[-1] < 2 * _FEWEST_VOICES:
+    if timeline.fine.scored[-1] < 2 * FEWEST_VOICES:
         return NO_ALARMS
     # A row for each width, and a column for each period in which such a window ends.
     widths = scale.widths[:, None]
@@ -100,7 +107,7 @@ def _period_alarms(
     scored = fine.scored[ends] - fine.scored[window_starts]
     excess = fine.net[ends] - fine.net[window_starts] - level * scored
     row, column = np.nonzero(
-        _stands_out(excess, scored, _z(scale.widths[:, None] * (timeline.period_s / HOUR_S)))
+        _stands_out(excess, scored, _z(timeline, scale.widths[:, None] * (timeline.period_s / HOUR_S)))
     )
     at = row, period[column]
     windows = in_fine[baselines[at]], window_starts[row, column], ends[column]
@@ -119,7 +126,7 @@ def _minute_alarms(timeline: Timeline, hourly_overdispersion: Floats) -> Alarms:
     def promising(_width: int, starts: slice, ends: slice) -> Flags:
         scored = fine.scored[ends] - fine.scored[starts]
         excess = fine.net[ends] - fine.net[starts] - level[starts] * scored
-        return _stands_out(excess, scored, _HOUR_Z)
+        return _stands_out(excess, scored, _Z[2])
 
     starts, ends = timeline.minute_windows(_WINDOW_MINUTES, promising)
     span_hours = (fine.end_s[ends - 1] - fine.start_s[baselines[starts]]) / HOUR_S
@@ -129,14 +136,14 @@ def _minute_alarms(timeline: Timeline, hourly_overdispersion: Floats) -> Alarms:
     return _test(timeline, (baselines[starts], starts, ends), fine.end_s[ends - 1], MINUTE_S, overdispersion)
 
 
-def _z(hours: Floats) -> Floats:
-    return _HOUR_Z - _Z_A_LOG_LENGTH * np.log(hours)
+def _z(timeline: Timeline, hours: Floats) -> Floats:
+    return np.interp(np.log(hours), np.log(list(_Z)), list(_Z.values())) - _SCALES[timeline.period_s].z_relief
 
 
 def _stands_out(excess: Floats, scored: Floats, z: Floats | float) -> Flags:
     """A quick screen that every window which passes `_test` passes too."""
     least = np.maximum(SMALLEST_CHANGE**2 * scored, z**2 * _LEAST_VARIANCE) * scored
-    return (excess**2 >= least) & (scored >= _FEWEST_VOICES)
+    return (excess**2 >= least) & (scored >= FEWEST_VOICES)
 
 
 def _test(
@@ -154,13 +161,17 @@ def _test(
     start_s, voices = fine.start_s[starts] // every_s * every_s, _scored(fine, starts, ends)
     hours = (detected_s - start_s) / HOUR_S
     shortfall = np.minimum(_BRIEF_HOURS / hours, _FEW_VOICES / voices).clip(min=1)
-    z = _z(hours) + _Z_A_LOG_SHORTFALL * np.log(shortfall) + _EXTRA_Z_FOR_A_RISE * (observed > baseline)
+    z = (
+        _z(timeline, hours)
+        + _Z_A_LOG_SHORTFALL * np.log(shortfall)
+        + _EXTRA_Z_FOR_A_RISE * (observed > baseline)
+    )
     sampling = _sampling_variance(fine, baselines, starts, ends)
     margin = np.maximum(z * np.sqrt(sampling + overdispersion), SMALLEST_CHANGE)
     before = _scored(fine, baselines, starts)
     usual_voices = before * _RIPPLE_S / np.maximum(start_s - fine.start_s[baselines], 1)
     margin = np.maximum(margin, np.minimum(usual_voices, _RIPPLE_VOICES) / voices)
-    passed = (np.abs(observed - baseline) >= margin) & (before >= _FEWEST_VOICES)
+    passed = (np.abs(observed - baseline) >= margin) & (before >= FEWEST_VOICES)
     if passed.any():
         passed &= (
             np.sign(observed - baseline) * _change_of_opinion(timeline, baselines, starts, ends) >= margin

@@ -13,6 +13,9 @@ DAY_HOURS = 24
 WEEK_HOURS = 168
 # At this rate an hour is empty by chance once in 22,000.
 BUSY_HOUR_POSTS = 10
+# A window of minutes is at most this long, and so a start is a minute only this long before its detection.
+# The shift then closes before its minutes expire.
+EXACT_START_S = 2 * HOUR_S
 # No test looks further back than this.
 LOOKBACK_S = 14 * DAY_S
 
@@ -92,7 +95,7 @@ class Timeline:
         starts = first + np.concatenate(found)
         ends = starts + np.repeat(widths, [len(some) for some in found])
         # Empty minutes are skipped, so such a window could span hours. Those have windows of their own.
-        brief = self.fine.end_s[ends - 1] - self.fine.start_s[starts] <= HOUR_S
+        brief = self.fine.end_s[ends - 1] - self.fine.start_s[starts] <= EXACT_START_S
         return starts[brief], ends[brief]
 
 

@@ -8,14 +8,12 @@ from ..pipeline.buckets import DAY_S, HOUR_S, MINUTE_S
 from .records import Alarms, Floats, Ints, Kind, Shift
 from .seasonality import Seasonality
 from .sentiment import SMALLEST_CHANGE
-from .timeline import Timeline, running_total
+from .timeline import EXACT_START_S, Timeline, running_total
 from .volume import poisson_deviance
 
 # By period: how long after its start, or its detection if that is later, a shift becomes the baseline. One
 # that was found in minutes closes before they expire.
 _LONGEST_S = {HOUR_S: (22 * HOUR_S, 20 * HOUR_S), DAY_S: (5 * DAY_S, 2 * DAY_S)}
-# So a start can be a minute only this long before the detection.
-_EXACT_START_S = 2 * HOUR_S
 # Counted time for which a topic must have stayed back, so that a lull does not end a shift.
 _CALM_S = 30 * MINUTE_S
 # A shift gives way to one this many times its size that starts this long after it was detected.
@@ -209,7 +207,7 @@ def _likeliest_start(timeline: Timeline, alarm: np.void, kind: Kind) -> tuple[in
     """The maximum-likelihood change point within an alarm's window, and how exact it is."""
     start_s, detected_s, period_s = int(alarm["start_s"]), int(alarm["detected_s"]), timeline.period_s
     fine = timeline.fine
-    exact_s = max(-(-(detected_s - _EXACT_START_S) // period_s) * period_s, timeline.minutes_since_s)
+    exact_s = max(detected_s - EXACT_START_S, timeline.minutes_since_s)
     last = int(fine.index(detected_s))
     starts_s = fine.start_s[fine.index(start_s) : last]
     starts_s = np.where(starts_s >= exact_s, starts_s, starts_s // period_s * period_s)

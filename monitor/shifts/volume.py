@@ -8,32 +8,32 @@ from .seasonality import Seasonality
 from .timeline import WEEK_HOURS, Timeline, Totals, trailing
 
 # Times the volume of a busy ordinary day, tuned with benchmarks/shifts.py. Whole days vary less than hours.
-_SMALLEST_RATIO = {HOUR_S: 2.2, DAY_S: 1.8}
+_SMALLEST_RATIO = {HOUR_S: 2.1, DAY_S: 1.6}
 _WINDOW_MINUTES = (1, 2, 4, 8, 15, 30)
-_WINDOW_PERIODS = {HOUR_S: (1, 2, 4, 8), DAY_S: (1,)}
+WINDOW_PERIODS = {HOUR_S: (1, 2, 4, 8), DAY_S: (1,)}
 # Poisson standard errors, plus some voices: small counts have long tails, and one conversation is no surge.
-_POISSON_Z, _FEWEST_EXCESS_VOICES = 5.0, 10
+_POISSON_Z, FEWEST_EXCESS_VOICES = 5.0, 10
 # However short a window, its excess must be this many standard errors of a whole hour: feeds post in clumps.
-_CLUMP_Z = 9.0
+_CLUMP_Z = 7.0
 # A flood has this many copies in a period, more than it has voices, and this many times the topic's usual.
 _FLOOD_COPIES, _FLOOD_RATIO = 30, 4
 
 
-def volume_alarms(timeline: Timeline, expected: Seasonality) -> Alarms:
+def alarms(timeline: Timeline, expected: Seasonality) -> Alarms:
     fine, periods = timeline.fine, timeline.periods
     high = np.append(expected.high[timeline.period_of(fine.start_s)], np.inf)
 
     def promising(width: int, starts: slice, ends: slice) -> Flags:
         ordinary = high[starts] * (width * MINUTE_S / HOUR_S)
         return fine.voices[ends] - fine.voices[starts] >= ordinary + np.maximum(
-            ordinary, _FEWEST_EXCESS_VOICES
+            ordinary, FEWEST_EXCESS_VOICES
         )
 
-    widths = np.array(_WINDOW_PERIODS[timeline.period_s])[:, None]
+    widths = np.array(WINDOW_PERIODS[timeline.period_s])[:, None]
     ends = np.arange(len(periods.voices))
     starts = np.maximum(ends - widths, 0)
     row, ends = np.nonzero(
-        periods.voices - periods.voices[starts] > widths * expected.high[starts] + _FEWEST_EXCESS_VOICES
+        periods.voices - periods.voices[starts] > widths * expected.high[starts] + FEWEST_EXCESS_VOICES
     )
     return in_order(
         _test(timeline, expected, fine, *timeline.minute_windows(_WINDOW_MINUTES, promising)),
@@ -92,7 +92,7 @@ def _test(timeline: Timeline, expected: Seasonality, totals: Totals, starts: Int
         expected.high[first], np.maximum(expected.high[(first + last + 1) // 2], expected.high[last])
     )
     chance = np.maximum(
-        _POISSON_Z * np.sqrt(high * span) + _FEWEST_EXCESS_VOICES,
+        _POISSON_Z * np.sqrt(high * span) + FEWEST_EXCESS_VOICES,
         _CLUMP_Z * np.sqrt(high * HOUR_S / timeline.period_s),
     )
     margin = np.maximum((_SMALLEST_RATIO[timeline.period_s] - 1) * high * span, chance)
