@@ -130,9 +130,9 @@ def search(
 
     from ..model import Classifier
     from ..monitor.history.search import Search, Selection
-    from ..monitor.topics.config import checked_topic
+    from ..monitor.topics.config import Topic, checked_topic
 
-    topic = checked_topic("search", query)
+    topic = Topic("", checked_topic("search", query).query)  # With no name, it takes no other topic's labels.
     start_ms, end_ms = _time_ms("--since", since, timezone), _time_ms("--until", until, timezone)
     kept = _existing(history)
     selection = Selection(

@@ -117,6 +117,8 @@ class History:
     def __init__(self, location: str) -> None:
         self.posts = Table(location, POST_SCHEMA)
         self.location = location = self.posts.location
+        # How often to write, or to look for news. A commit costs 10 ms, and on S3 each request costs money.
+        self.pace_s = 5.0 if self.posts.is_on_s3 else 1.0
         self.duplicates = Table(f"{location}/_duplicates", _DUPLICATE_SCHEMA)
         self.deletions = Deletions(location)
         self.labels = Labels(location, self.deletions)

@@ -34,6 +34,8 @@ MAX_COMMIT_DELAY_MS = 120_000
 FILE_ROWS, FILE_BYTES = 250_000, 32 << 20
 # A search for a short span reads only the row groups that overlap it.
 _ROW_GROUP_ROWS = 32_768
+# The clients would go on trying for three minutes, and the status has to say that the history is down.
+_S3_RETRIES = 2
 _FORMAT_KEY, _NOTE_KEY = "moodwire.format", "moodwire.ledger"
 _FILE_NAME = re.compile(r"part-[0-9a-f]{32}\.parquet")
 _TIMES = ("time_ms", "kept_at_ms")
@@ -96,15 +98,16 @@ class Table:
     """
 
     def __init__(self, location: str, schema: pl.Schema) -> None:
-        self._is_on_s3 = location.startswith("s3://")
-        if "://" in location and not self._is_on_s3:
+        self.is_on_s3 = location.startswith("s3://")
+        if "://" in location and not self.is_on_s3:
             raise HistoryError(f"a history is a folder or s3://BUCKET/PATH, not {location.split(':')[0]}://")
-        self.location = location.rstrip("/") if self._is_on_s3 else str(Path(location).expanduser().resolve())
+        self.location = location.rstrip("/") if self.is_on_s3 else str(Path(location).expanduser().resolve())
         self.schema = schema
         self._delta_schema = Schema([Field(name, _DELTA_TYPES[type(t)]) for name, t in schema.items()])
         self._delta: DeltaTable | None = None
         self._latest = Version()
         self._lock = RLock()
+        self._options = {"max_retries": _S3_RETRIES} if self.is_on_s3 else None
 
     @contextmanager
     def failures(self) -> Generator[None]:
@@ -116,15 +119,13 @@ class Table:
 
     def latest(self) -> Version:
         with self._lock, self.failures():
-            delta, self._delta = self._delta, None  # After a failure the table is opened afresh.
-            if delta is not None:
-                delta.update_incremental()
-            elif (delta := self._open()) is None:
-                self._latest = Version()
+            known = self._latest.number
+            if known < 0 or not self._has(_commit_name(known)):  # The table is new, or was removed.
+                self._delta, self._latest = self._open(), Version()
+            elif not self._has(_commit_name(known + 1)):  # Far cheaper than Delta's listing of the log.
                 return self._latest
-            if delta.version() != self._latest.number:
+            if delta := self._updated():
                 self._latest = Version(delta.version(), _files(delta), self._note(delta))
-            self._delta = delta
             return self._latest
 
     def scan(self, *files: DataFile) -> pl.LazyFrame:
@@ -132,7 +133,13 @@ class Table:
         if not files:
             return pl.LazyFrame(schema=self.schema)
         paths = [f"{self.location}/{file.name}" for file in files]
-        return pl.scan_parquet(paths, glob=False, hive_partitioning=False, credential_provider=None)
+        return pl.scan_parquet(
+            paths,
+            glob=False,
+            hive_partitioning=False,
+            credential_provider=None,
+            storage_options=self._options,
+        )
 
     def read(self, files: Sequence[DataFile], *columns: str) -> pl.DataFrame:
         with self.failures():
@@ -162,8 +169,9 @@ class Table:
         ]
         note = on.note if note is None else note
         with self._lock, self.failures():
-            delta = self.create()
-            if delta.version() != max(on.number, 0):
+            self.create()
+            delta, number = self._updated(), max(on.number, 0) + 1
+            if delta is None or delta.version() + 1 != number:
                 return False
             if any(now_ms() - file.written_at_ms > MAX_COMMIT_DELAY_MS for file in add):
                 raise HistoryError(f"a write to the history at {self.location} took too long")
@@ -175,10 +183,12 @@ class Table:
             except CommitFailedError:
                 if self.latest().number <= on.number:
                     raise
-                return False
+                # If S3's answer was lost, the client tried again and was refused by this very commit.
+                return bool(add) and set(add) <= set(self._latest.files)
             # Known already, which saves reading the list of files back.
             files = (*(file for file in on.files if file not in remove), *add)
-            self._latest = Version(max(on.number, 0) + 1, files, note)
+            self._latest = Version(number, files, note)
+            self._flush_log(number)
             return True
 
     def replace(
@@ -201,28 +211,32 @@ class Table:
         """Deletes the files that were replaced, or never committed, longer ago than the grace."""
         with self._lock, self.failures():
             self.latest()
-            dead = self._delta.vacuum(dry_run=True, full=True) if self._delta else []
+            dead = delta.vacuum(dry_run=True, full=True) if (delta := self._updated()) else []
         with self.failures():
             # Delta lists whatever lies in the folder, which may be someone's own file.
             self._delete([name for name in dead if _FILE_NAME.fullmatch(name)])
 
-    def create(self) -> DeltaTable:
+    def create(self) -> None:
         """Makes the table unless it exists."""
         with self._lock, self.failures():
-            if self._delta is None:
-                self.latest()
-            if self._delta is None:
+            if self.latest().number < 0:
                 self._make()
-                self.latest()
-            assert self._delta is not None
-            return self._delta
+                self._flush_log(self.latest().number)
 
     def identity(self) -> str:
         """The same for every process that opens this table, and different for any other."""
-        return self.create().metadata().id[:8]
+        with self._lock:
+            self.create()
+            assert self._delta
+            return self._delta.metadata().id[:8]
+
+    def _updated(self) -> DeltaTable | None:
+        if self._delta:
+            self._delta.update_incremental()
+        return self._delta
 
     def _make(self) -> None:
-        if not self._is_on_s3:
+        if not self.is_on_s3:
             folder = Path(self.location)
             folder.mkdir(0o700, parents=True, exist_ok=True)
             if any(path.is_file() and not _FILE_NAME.fullmatch(path.name) for path in folder.glob("[!.]*")):
@@ -241,6 +255,7 @@ class Table:
                 self.location,
                 self._delta_schema,
                 configuration=configuration,
+                storage_options=self._delta_options,
                 raise_if_key_not_exists=False,
                 commit_properties=CommitProperties(max_commit_retries=0),
             )
@@ -249,10 +264,10 @@ class Table:
                 raise
 
     def _open(self) -> DeltaTable | None:
-        if not self._is_on_s3 and not Path(self.location, "_delta_log").exists():
+        if not self.is_on_s3 and not Path(self.location, "_delta_log").exists():
             return None
         try:
-            delta = DeltaTable(self.location)
+            delta = DeltaTable(self.location, storage_options=self._delta_options)
         except TableNotFoundError:
             return None
         found = delta.metadata().configuration.get(_FORMAT_KEY)
@@ -268,24 +283,41 @@ class Table:
         `DeltaTable.history` would give it, but finds no commit when the path has special characters.
         """
         for number in range(delta.version(), 0, -1):
-            for action in self._get(f"_delta_log/{number:020}.json").splitlines():
+            for action in self._get(_commit_name(number)).splitlines():
                 if _NOTE_KEY in (commit := json.loads(action).get("commitInfo", {})):
                     return commit[_NOTE_KEY]
         return ""
 
     def _get(self, name: str) -> bytes:
         return (
-            bytes(self._bucket.get(name).bytes())
-            if self._is_on_s3
-            else Path(self.location, name).read_bytes()
+            bytes(self._bucket.get(name).bytes()) if self.is_on_s3 else Path(self.location, name).read_bytes()
         )
 
     @cached_property
     def _bucket(self) -> S3Store:
-        return S3Store.from_url(self.location)
+        return S3Store.from_url(self.location, retry_config={"max_retries": _S3_RETRIES})
+
+    @property
+    def _delta_options(self) -> dict[str, str] | None:
+        return self._options and {name: str(value) for name, value in self._options.items()}
+
+    def _has(self, name: str) -> bool:
+        if not self.is_on_s3:
+            return Path(self.location, name).exists()
+        try:
+            return bool(self._bucket.head(name))
+        except FileNotFoundError:
+            return False
+
+    def _flush_log(self, number: int) -> None:
+        """Delta leaves this to the system, and a power cut would then leave empty files in the log."""
+        for name in (_commit_name(number), _commit_name(number).replace(".json", ".checkpoint.parquet")):
+            if not self.is_on_s3 and self._has(name):
+                with Path(self.location, name).open("rb") as file:
+                    os.fsync(file.fileno())
 
     def _put(self, name: str, content: bytes) -> None:
-        if self._is_on_s3:
+        if self.is_on_s3:
             self._bucket.put(name, content)
             return
         path = Path(self.location, name)
@@ -299,7 +331,7 @@ class Table:
             raise
 
     def _delete(self, names: Sequence[str]) -> None:
-        if self._is_on_s3:
+        if self.is_on_s3:
             self._bucket.delete(names)
             return
         for name in names:
@@ -320,6 +352,10 @@ class FileCache(Generic[Digest]):
             held = {f: held[f] if f in held else self._digest(self._table.scan(f)) for f in files}
         self._held = held
         return held
+
+
+def _commit_name(number: int) -> str:
+    return f"_delta_log/{number:020}.json"
 
 
 def _ends(column: str) -> tuple[pl.Expr, pl.Expr]:

@@ -111,7 +111,7 @@ class Upkeep:
         for file in self._each_file(is_due):
             rows = self._posts.read([file])
             matching = pl.concat(
-                part[pipeline.matches(as_items(part.lazy()).collect())["row"].unique().sort()]
+                part[pipeline.matching(as_items(part.lazy()).collect())["row"].unique().sort()]
                 for part in rows.iter_slices(_MATCHING_BATCH)
             )
             if len(matching) < len(rows):

@@ -25,11 +25,8 @@ from ..history.upkeep import Upkeep
 from ..history.writer import HistoryWriter, StaleAppend
 from ..pipeline.identity import admitted
 
-# A commit costs 10 ms whatever it holds, so posts wait this long for others.
-COMMIT_EVERY_S = 1.0
 # With nothing to keep, a commit still shows that the silence is no stall.
 HEARTBEAT_EVERY_S = 10
-TIDY_EVERY_S = 5
 VACUUM_EVERY_S = 60
 # One that has not been round its loop for this long is stuck on a server, even if no error says so yet.
 STUCK_AFTER_S = 30
@@ -80,7 +77,7 @@ def tidying(
         else:
             outage.end()
 
-    return in_background(step, every_s=TIDY_EVERY_S)
+    return in_background(step, every_s=5 * history.pace_s)
 
 
 class KeepMetrics:
@@ -163,7 +160,7 @@ class KafkaKeeper:
         self._metrics.lag.set(fetched.lag_records)
 
         has_moved = any(move.before != move.after for move in self._progress.moves)
-        wait_s = COMMIT_EVERY_S if has_moved else HEARTBEAT_EVERY_S
+        wait_s = self._history.pace_s if has_moved else HEARTBEAT_EVERY_S
         is_full = sum(map(len, self._items)) > FILE_ROWS / 2 or (
             sum(items.estimated_size() for items in self._items) > FILE_BYTES
         )
@@ -172,6 +169,8 @@ class KafkaKeeper:
                 self._commit()
             except StaleAppend:
                 reader.rewind()
+            self._metrics.look_at_history()
+            self._history_outage.end()
 
     def _hold(self, fetched: Fetched) -> None:
         progress = fetched.progress
@@ -201,8 +200,6 @@ class KafkaKeeper:
             )
         posts = admitted(pl.concat(items)) if items else None
         self._metrics.posts.inc(self._writer.append(posts, progress, now_ms=now_ms()))
-        self._metrics.look_at_history()
-        self._history_outage.end()
         for gap in progress.gaps:
             log.warning("%s: some records can no longer be read (%s)", gap.key, gap.reason)
 

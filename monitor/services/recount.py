@@ -7,7 +7,7 @@ survives being killed, and two servers can only make each other's step be refuse
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from threading import Event
 
@@ -30,8 +30,6 @@ from ..pipeline import tally
 from ..pipeline.buckets import HOUR_S, MAX_AGE_S, MINUTE_S, RETENTION_S, ceil_s, floor_s
 from ..pipeline.coverage import Coverage, inferred
 from .keep import in_background
-
-LOOK_EVERY_S = 0.5
 
 # Counting that is further behind than this gets the machine to itself.
 _BACKLOG_MS = 15_000
@@ -69,11 +67,9 @@ class Recounter:
     def catch_up(self, stop: Event) -> None:
         """Takes steps until none is left, or one has to wait for something."""
         try:
-            while not stop.is_set():
-                with suppress(StaleWrite):
-                    if not self.step(stop):
-                        break
-        except (Cancelled, StoreUnavailable):  # Whoever counts or serves says that Redis is down.
+            while not stop.is_set() and self.step(stop):
+                pass
+        except (Cancelled, StaleWrite, StoreUnavailable):  # Whoever counts or serves says that Redis is down.
             return
         except MoodwireError as error:
             self._outage.begin(error)
@@ -92,6 +88,7 @@ class Recounter:
             state.plan,
             state.gaps,
             ledger.gaps,
+            history.status().first_ms,
             history.labels.table.latest().number,
             now_ms() // 60_000,
         )
@@ -271,7 +268,7 @@ def recounting(
     """Recounts in a thread for as long as the `with` lasts."""
     if history is None:
         return nullcontext()
-    return in_background(Recounter(history, connection, classifier).catch_up, every_s=LOOK_EVERY_S)
+    return in_background(Recounter(history, connection, classifier).catch_up, every_s=history.pace_s / 2)
 
 
 def _hours(spans: Coverage) -> Coverage:

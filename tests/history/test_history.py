@@ -1,4 +1,5 @@
 import random
+import shutil
 import signal
 import stat
 import subprocess
@@ -8,6 +9,7 @@ from threading import Event
 
 import polars as pl
 import pytest
+from deltalake import DeltaTable
 
 from moodwire.ingest.progress import Move
 from moodwire.monitor.counts.layout import TopicEdit
@@ -295,3 +297,30 @@ def test_a_compaction_that_is_killed_at_its_commit_leaves_each_post_once(
     tidy(NOON_MS + DAY_MS)
     Upkeep(history, Retention(), None).vacuum()
     assert (sorted(ids()), len(list(folder.glob("*.parquet")))) == (["0", "1", "2"], 1)
+
+
+def test_a_history_that_is_removed_while_in_use_starts_afresh(history, folder, ids):
+    for n in range(3):
+        keep(history, [post(n)])
+    shutil.rmtree(folder)
+    assert keep(history, [post(0)]) == 1
+    assert (ids(), History(str(folder)).status().posts) == (["0"], 1)
+
+
+def test_a_last_commit_that_a_power_cut_emptied_is_made_again(history, folder, shipped_classifier):
+    keep(history, [post(1)], moves=[Move("p", None, "t:1")])
+    keep(history, [post(2)], moves=[Move("p", "t:1", "t:2")])
+    max((folder / "_delta_log").glob("*.json")).write_bytes(b"")
+    again = History(str(folder))
+    assert keep(again, [post(2)], moves=[Move("p", "t:1", "t:2")]) == 1
+    assert len(found(again, shipped_classifier)) == 2
+
+
+def test_a_commit_whose_answer_was_lost_keeps_its_files(history, ids, monkeypatch):
+    def commit_twice(*arguments, real=DeltaTable.create_write_transaction, **options):
+        real(*arguments, **options)
+        real(*arguments, **options)
+
+    monkeypatch.setattr(DeltaTable, "create_write_transaction", commit_twice)
+    assert keep(history, [post(1)], moves=[Move("p", None, "t:1")]) == 1
+    assert ids() == ["1"]

@@ -46,6 +46,9 @@ def test_on_s3_racing_writers_keep_each_post_once_and_deleted_text_leaves_the_bu
 
         with pytest.raises(HistoryError, match="cannot use the history at s3://absent"):
             keep(History("s3://absent/history"), [post(1)])
+    for opened in (history, History(location)):
+        with pytest.raises(HistoryError, match="cannot use the history"):
+            opened.status()
 
 
 def test_pandas_and_duckdb_open_the_table(tmp_path):
