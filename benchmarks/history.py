@@ -3,11 +3,13 @@
 PYTHONPATH=tests python benchmarks/history.py week DATA FOLDER   # builds FOLDER once, then searches it
 PYTHONPATH=tests python benchmarks/history.py keep DATA
 PYTHONPATH=tests python benchmarks/history.py month DATA
+PYTHONPATH=tests python benchmarks/history.py agree DATA
 """
 
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime, timedelta
 from itertools import count, pairwise
 from multiprocessing import get_context
 from pathlib import Path
@@ -30,6 +32,7 @@ from moodwire.monitor.history.store import History
 from moodwire.monitor.history.upkeep import Upkeep
 from moodwire.monitor.history.writer import HistoryWriter
 from moodwire.monitor.topics.config import Topic
+from support.one_answer import Answers
 
 DAY_MS = 86_400_000
 START_MS = 20_000 * DAY_MS
@@ -228,6 +231,27 @@ def month(data, scale):
                 f"{statistics.median(commits_s) * 1e3:.1f}",
                 flush=True,
             )
+
+
+@main.command()
+@data_argument
+def agree(data):
+    """The WeWork stream, moved to end last week, counted in every way. The counts must be the same."""
+    posts = pl.read_ndjson(data / "streams/wework_2019.jsonl.zst", infer_schema_length=None)
+    times = posts["created_at"].str.to_datetime(time_zone="UTC")
+    weeks = (datetime.now(UTC) - times.max()).days // 7
+    posts = posts.with_columns(times + timedelta(weeks=weeks)).with_row_index("number")
+    posts = posts.select("text", "created_at", id="number", source=pl.lit("wework"))
+    with TemporaryDirectory() as folder, Stream(Path(folder)) as stream:
+        posts.write_ndjson(file := Path(folder, "posts.jsonl"))
+        ways = Answers(stream.moodwire, file, len(posts), "wework OR softbank")
+        answers = (
+            ways.from_the_file() | ways.in_watch() | ways.through_kafka(stream.kafka, "posts", stream.redis)
+        )
+    for name, counts in answers.items():
+        print(
+            f"{name}: {counts.total():,} posts in {len(counts):,} cells; same: {counts == answers['replay']}"
+        )
 
 
 if __name__ == "__main__":

@@ -9,18 +9,20 @@ from ..pipeline.buckets import DAY_S
 from ..pipeline.schemas import CLASS
 from ..topics.config import Topic
 from .deletions import Deleted, Deletions
-from .table import Table
+from .table import HistoryTable
 
 # Each edit adds a file. This many are merged into one.
 _MAX_FILES = 20
 _UNDATED_MS = 0  # A table's times are never null.
 
 
-class _Edits:
+class _EditTable:
     """A table in which the latest row of each key stands, whichever process wrote it."""
 
     def __init__(self, location: str, key: Sequence[str], columns: Mapping[str, type[pl.DataType]]) -> None:
-        self.table = Table(location, pl.Schema({**columns, "time_ms": pl.Int64, "kept_at_ms": pl.Int64}))
+        self.table = HistoryTable(
+            location, pl.Schema({**columns, "time_ms": pl.Int64, "kept_at_ms": pl.Int64})
+        )
         self._key = key
         self._cached = -1, pl.DataFrame(schema=self.table.schema)
 
@@ -49,7 +51,7 @@ class _Edits:
         return rows.sort("kept_at_ms").unique(self._key, keep="last", maintain_order=True)
 
 
-class Labels(_Edits):
+class Labels(_EditTable):
     """A person's label for a post and a topic. It follows the topic through a new name or a new query."""
 
     def __init__(self, location: str, deletions: Deletions) -> None:
@@ -119,7 +121,7 @@ def corrected(matches: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     return joined.with_columns(label=pl.coalesce(pl.col("given").cast(CLASS), "label")).drop("given")
 
 
-class TopicEdits(_Edits):
+class TopicEdits(_EditTable):
     """The topics that were made, changed or deleted through the API."""
 
     def __init__(self, location: str) -> None:
@@ -138,7 +140,7 @@ class TopicEdits(_Edits):
         )
 
 
-class FoundShifts(_Edits):
+class FoundShifts(_EditTable):
     """Shifts as they were found, as JSON by key. They name posts by hash, so no deleted text stays here."""
 
     def __init__(self, location: str) -> None:
@@ -157,7 +159,7 @@ class FoundShifts(_Edits):
         return dict(self.rows().select("key", "shift").rows())
 
 
-class CountedTopics(_Edits):
+class CountedTopics(_EditTable):
     """The topics that the monitor counts, whose posts are kept longer than others.
 
     A row's `time_ms` is the time from which the history had every post when the topic was added.

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ...ingest.items import SOURCE_NAME
-from .table import FileCache, Table
+from .table import FileCache, HistoryTable
 
 _SCHEMA = pl.Schema(
     {"source": pl.String, "id": pl.String, "author": pl.String, "time_ms": pl.Int64, "kept_at_ms": pl.Int64}
@@ -39,7 +39,7 @@ _NONE = Deleted(np.zeros(0, np.uint64), np.zeros(0, np.uint64))
 
 class Deletions:
     def __init__(self, location: str) -> None:
-        self.table = Table(f"{location}/_deletes", _SCHEMA)
+        self.table = HistoryTable(f"{location}/_deletes", _SCHEMA)
         self._by_file = FileCache(self.table, _deleted_by)
         self._cached = -1, _NONE
 

@@ -13,7 +13,7 @@ from ..pipeline.coverage import Coverage
 from ..topics.config import Topic
 from .annotations import CountedTopics, FoundShifts, Labels, TopicEdits
 from .deletions import Deletions
-from .table import DataFile, FileCache, Table, Version
+from .table import DataFile, FileCache, HistoryTable, Version
 
 POST_SCHEMA = pl.Schema(
     {
@@ -72,7 +72,7 @@ class MissingSpan(msgspec.Struct, frozen=True):
     reason: str
 
 
-class Ledger(msgspec.Struct, frozen=True):
+class HistoryLedger(msgspec.Struct, frozen=True):
     """What the table holds and lacks. It is committed together with the posts."""
 
     positions: dict[str, str] = {}
@@ -84,7 +84,7 @@ class Ledger(msgspec.Struct, frozen=True):
     purged_until_ms: int = 0  # The delete notices from before this moment have reached every file.
 
     @classmethod
-    def of(cls, note: str) -> "Ledger":
+    def of(cls, note: str) -> "HistoryLedger":
         return msgspec.json.decode(note or "{}", type=cls)
 
     def amended(self, **changes: object) -> str:
@@ -115,11 +115,11 @@ class History:
     """Opening one writes nothing. Threads may share it."""
 
     def __init__(self, location: str) -> None:
-        self.posts = Table(location, POST_SCHEMA)
+        self.posts = HistoryTable(location, POST_SCHEMA)
         self.location = location = self.posts.location
         # How often to write, or to look for news. A commit costs 10 ms, and on S3 each request costs money.
         self.pace_s = 5.0 if self.posts.is_on_s3 else 1.0
-        self.duplicates = Table(f"{location}/_duplicates", _DUPLICATE_SCHEMA)
+        self.duplicates = HistoryTable(f"{location}/_duplicates", _DUPLICATE_SCHEMA)
         self.deletions = Deletions(location)
         self.labels = Labels(location, self.deletions)
         self.topics = TopicEdits(location)
@@ -129,8 +129,8 @@ class History:
         self.tables = (self.posts, self.duplicates, *(each.table for each in beside))
         self._field_names = FileCache(self.posts, _field_names)
 
-    def ledger(self) -> Ledger:
-        return Ledger.of(self.posts.latest().note)
+    def ledger(self) -> HistoryLedger:
+        return HistoryLedger.of(self.posts.latest().note)
 
     def version(self) -> tuple[int, ...]:
         """Changes whenever the answer to a search may."""
@@ -148,7 +148,7 @@ class History:
 
     def status(self) -> HistoryStatus:
         latest = self.posts.latest()
-        files, ledger = latest.files, Ledger.of(latest.note)
+        files, ledger = latest.files, HistoryLedger.of(latest.note)
         return HistoryStatus(
             posts=sum(file.rows for file in files),
             bytes=sum(file.bytes for file in files),

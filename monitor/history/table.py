@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from threading import RLock
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import polars as pl
 from deltalake import CommitProperties, DeltaTable, Field, Schema
@@ -39,7 +39,12 @@ _S3_RETRIES = 2
 _FORMAT_KEY, _NOTE_KEY = "moodwire.format", "moodwire.ledger"
 _FILE_NAME = re.compile(r"part-[0-9a-f]{32}\.parquet")
 _TIMES = ("time_ms", "kept_at_ms")
-_DELTA_TYPES = {pl.String: "string", pl.Int64: "long", pl.Boolean: "boolean", pl.Float64: "double"}
+_DELTA_TYPES: dict[object, Any] = {
+    pl.String: "string",
+    pl.Int64: "long",
+    pl.Boolean: "boolean",
+    pl.Float64: "double",
+}
 
 Digest = TypeVar("Digest")
 
@@ -91,7 +96,7 @@ class Version:
     note: str = ""
 
 
-class Table:
+class HistoryTable:
     """Commits form one line: each is made on the latest version, or refused. Threads may share it.
 
     The schema has `time_ms` and `kept_at_ms`. The table is made by the first write.
@@ -228,7 +233,7 @@ class Table:
         with self._lock:
             self.create()
             assert self._delta
-            return self._delta.metadata().id[:8]
+            return str(self._delta.metadata().id)[:8]
 
     def _updated(self) -> DeltaTable | None:
         if self._delta:
@@ -299,7 +304,7 @@ class Table:
 
     @property
     def _delta_options(self) -> dict[str, str] | None:
-        return self._options and {name: str(value) for name, value in self._options.items()}
+        return {"max_retries": str(_S3_RETRIES)} if self.is_on_s3 else None
 
     def _has(self, name: str) -> bool:
         if not self.is_on_s3:
@@ -341,7 +346,7 @@ class Table:
 class FileCache(Generic[Digest]):
     """Something worked out once from each of a table's files. Threads may share it."""
 
-    def __init__(self, table: Table, digest: Callable[[pl.LazyFrame], Digest]) -> None:
+    def __init__(self, table: HistoryTable, digest: Callable[[pl.LazyFrame], Digest]) -> None:
         self._table, self._digest = table, digest
         self._held: dict[DataFile, Digest] = {}
 

@@ -15,8 +15,8 @@ from ..pipeline.buckets import DAY_S, HOUR_S
 from ..pipeline.match import Pipeline
 from .retention import Retention
 from .search import as_items
-from .store import History, Ledger
-from .table import GRACE_S, MAX_COMMIT_DELAY_MS, DataFile, Table, in_groups
+from .store import History, HistoryLedger
+from .table import GRACE_S, MAX_COMMIT_DELAY_MS, DataFile, HistoryTable, in_groups
 
 _DAY_MS = DAY_S * 1000
 
@@ -65,7 +65,9 @@ class Upkeep:
 
         # A notice outlives its purge, in case its post is sent again.
         before_ms = now_ms - retention.days * _DAY_MS
-        _remove_older(self._history.deletions.table, min(before_ms, Ledger.of(latest.note).purged_until_ms))
+        _remove_older(
+            self._history.deletions.table, min(before_ms, HistoryLedger.of(latest.note).purged_until_ms)
+        )
         _remove_older(self._history.duplicates, now_ms - _DAY_MS)
         yield
 
@@ -143,13 +145,13 @@ def _raising(**times_ms: int) -> Callable[[str], str]:
     """Amends a ledger, whose times only ever go forward."""
 
     def amend(note: str) -> str:
-        ledger = Ledger.of(note)
+        ledger = HistoryLedger.of(note)
         return ledger.amended(**{name: max(getattr(ledger, name), ms) for name, ms in times_ms.items()})
 
     return amend
 
 
-def _remove_older(table: Table, before_ms: float) -> None:
+def _remove_older(table: HistoryTable, before_ms: float) -> None:
     if old := [file for file in table.latest().files if file.last_kept_ms < before_ms]:
         table.replace(old)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ...ingest.progress import Progress
 from ..pipeline.schemas import IS_POST
-from .store import POST_SCHEMA, History, Ledger, MissingSpan
+from .store import POST_SCHEMA, History, HistoryLedger, MissingSpan
 from .table import FILE_ROWS, DataFile, FileCache, Version
 
 # A post is compared with this many kept ones: those of its own time, and then the latest. 8 bytes each.
@@ -40,7 +40,7 @@ class HistoryWriter:
         compared: set[DataFile] = set()
         while True:
             latest = self._table.latest()
-            ledger = Ledger.of(latest.note)
+            ledger = HistoryLedger.of(latest.note)
             if any(ledger.positions.get(move.key) != move.before for move in progress.moves):
                 self._table.discard(files)
                 raise StaleAppend
@@ -100,7 +100,7 @@ def _likeliest(files: Sequence[DataFile], times_ms: NDArray[np.int64]) -> list[D
     return ranked[: np.cumsum([file.rows for file in ranked]).searchsorted(KNOWN_POSTS) + 1]
 
 
-def _moved(ledger: Ledger, progress: Progress) -> str:
+def _moved(ledger: HistoryLedger, progress: Progress) -> str:
     moves, read_until_ms = progress.moves, dict.fromkeys(progress.inputs, 0) | ledger.read_until_ms
     new_gaps: list[MissingSpan] = []
     for gap in progress.gaps:

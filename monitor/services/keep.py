@@ -24,6 +24,7 @@ from ..history.table import FILE_BYTES, FILE_ROWS, HistoryError
 from ..history.upkeep import Upkeep
 from ..history.writer import HistoryWriter, StaleAppend
 from ..pipeline.identity import admitted
+from ..pipeline.schemas import IS_POST
 
 # With nothing to keep, a commit still shows that the silence is no stall.
 HEARTBEAT_EVERY_S = 10
@@ -238,7 +239,7 @@ class WatchKeeper:
                 self._outage.begin(error)
                 if items["deletes"].any():
                     self._unkept_notices.append(items.filter("deletes"))
-                if oldest_ms := admitted(items)["time_ms"].min():
+                if oldest_ms := admitted(items).select(pl.col("time_ms").filter(IS_POST).min()).item():
                     # One gap for the whole outage, back to the oldest post that it cost.
                     since_ms = min([oldest_ms, *(gap.since_ms or 0 for gap in self._missed)])
                     self._missed = [Gap(_WATCH_INPUT, "not_kept", None, now_ms, since_ms)]

@@ -272,15 +272,15 @@ _KILLED_UPKEEP = """
 import os, signal, sys
 from moodwire.monitor.history.retention import Retention
 from moodwire.monitor.history.store import History
-from moodwire.monitor.history.table import Table
+from moodwire.monitor.history.table import HistoryTable
 from moodwire.monitor.history.upkeep import Upkeep
 
-def commit(*arguments, real=Table.commit):
+def commit(*arguments, real=HistoryTable.commit):
     if sys.argv[2] == "after":
         real(*arguments)
     os.kill(os.getpid(), signal.SIGKILL)
 
-Table.commit = commit
+HistoryTable.commit = commit
 Upkeep(History(sys.argv[1]), Retention(), None).tidy(now_ms=int(sys.argv[3]))
 """
 
