@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 import polars as pl
 
 from ...model import Classifier
-from ..pipeline.copies import distinct_texts
 from ..pipeline.match import Pipeline
 from ..shifts import keywords
 from ..topics.config import Topic
@@ -19,7 +18,9 @@ from .shapes import Breakdown, Entry, Post
 ENTRIES = 10
 POSTS_SHOWN = 5
 # Phrases are chosen from so many posts on each side, and then counted in all of them.
-_POSTS_FOR_PHRASES = 1500
+_POSTS_FOR_PHRASES = 3000
+# A phrase that scores this much by itself is a verdict. The most telling stay even so, like "fraud".
+_VERDICT_SCORE, _ALWAYS_LISTED = 0.6, 2
 # Scrapers run a picture's link into the tag before it.
 _HASHTAGS = (
     pl.col("text")
@@ -34,9 +35,10 @@ _Opening = Callable[[str], tuple[dict[str, str], str | None]]
 
 def breakdown(found: Found, topic: Topic, classifier: Classifier) -> Breakdown:
     cells = found.cells
-    negative, positive = (_phrases(cells, label, topic) for label in ("negative", "positive"))
+    negative, positive = (_phrases(cells, label, topic, classifier) for label in ("negative", "positive"))
     tagged = _each_value(cells.filter(pl.col("text").str.contains("#", literal=True)), _HASHTAGS)
-    tags = _commonest(tagged.filter(pl.col("value").str.contains(r"\p{L}")))
+    own = [f"#{word.lstrip('#')}" for word in phrase_words(topic.tree)]
+    tags = _commonest(tagged.filter(pl.col("value").str.contains(r"\p{L}"), ~pl.col("value").is_in(own)))
     sought = _sought(found, [*negative, *positive, *tags], classifier)
     links = _each_value(cells.filter(pl.col("text").str.contains_any(["/", "www.", "WWW."])), LINKS)
     authors = cells.with_columns(value="author")
@@ -61,17 +63,24 @@ def breakdown(found: Found, topic: Topic, classifier: Classifier) -> Breakdown:
 
 def complaints(found: Found, topic: Topic, classifier: Classifier) -> list[Entry]:
     """The phrases that set the negative posts apart from the rest."""
-    phrases = _phrases(found.posts, "negative", topic)
+    phrases = _phrases(found.posts, "negative", topic, classifier)
     return _ranked(_sought(found, phrases, classifier), phrases, lambda entry: entry.negative)
 
 
-def _phrases(posts: pl.DataFrame, label: str, topic: Topic) -> list[str]:
+def _phrases(posts: pl.DataFrame, label: str, topic: Topic, classifier: Classifier) -> list[str]:
+    """What sets the posts of a label apart, with subjects ("job cuts") ahead of bare verdicts ("awful")."""
     texts = posts.select("label", "hash", "text", "repost").filter(~pl.col("repost"))
     own, others = (
         texts.filter(side).bottom_k(_POSTS_FOR_PHRASES, by="hash").sort("hash")["text"].to_list()
         for side in (pl.col("label") == label, pl.col("label") != label)
     )
-    return keywords(own, others, ignore=phrase_words(topic.tree), limit=ENTRIES)
+    telling = keywords(own, others, ignore=phrase_words(topic.tree), limit=3 * ENTRIES)
+    rest = telling[_ALWAYS_LISTED:]
+    is_verdict = (
+        classifier.score_texts(pl.Series(rest, dtype=pl.String))["score"].abs() >= _VERDICT_SCORE
+    ).fill_null(False)
+    subjects_first = sorted(zip(is_verdict, rest, strict=True), key=lambda pair: pair[0])
+    return [*telling[:_ALWAYS_LISTED], *(phrase for _, phrase in subjects_first)][:ENTRIES]
 
 
 def _each_value(cells: pl.DataFrame, values: pl.Expr) -> pl.DataFrame:
@@ -128,9 +137,20 @@ def _ranked(entries: Mapping[str, Entry], values: Sequence[str], size: Callable[
 
 
 def _most_copied(found: Found) -> list[Post]:
-    posts = found.posts.filter(pl.col("fingerprint") > 0).sort("time_ms", "hash")
-    top = distinct_texts(posts).head(POSTS_SHOWN)
-    counts = [posts.select(is_copy_of(fingerprint).sum()).item() for fingerprint in top["fingerprint"]]
-    top = top.with_columns(copies=pl.Series(counts, dtype=pl.Int64)).filter(pl.col("copies") > 1)
-    scaled = (pl.col("copies") * found.scale).round().cast(pl.Int64)
-    return post_shapes(top.sort("copies", descending=True, maintain_order=True).with_columns(scaled))
+    """The first post with each of the commonest wordings, and how many posts are copies of it."""
+    posts = found.posts.filter(pl.col("fingerprint") > 0)
+    wordings = posts["fingerprint"].value_counts().sort("count", "fingerprint", descending=True)
+    copies: dict[int, int] = {}
+    while len(wordings) and len(copies) < 2 * POSTS_SHOWN:
+        fingerprint: int = wordings["fingerprint"][0]
+        copies[fingerprint] = posts.select(is_copy_of(fingerprint).sum()).item()
+        wordings = wordings.filter(~is_copy_of(fingerprint))
+    count = pl.col("fingerprint").replace_strict(copies, default=0, return_dtype=pl.Int64)
+    firsts = (
+        posts.with_columns(copies=count)
+        .filter(pl.col("copies") > 1)
+        .sort("time_ms", "hash")
+        .unique("fingerprint", keep="first")
+    )
+    top = firsts.sort("copies", "hash", descending=True).head(POSTS_SHOWN)
+    return post_shapes(top.with_columns((pl.col("copies") * found.scale).round().cast(pl.Int64)))

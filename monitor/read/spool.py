@@ -210,7 +210,8 @@ class Spool:
 
     def _duplicates(self) -> Serials:
         """Of posts that share an id the earliest stands, so that the order of the files does not matter."""
-        ids = ("hash", "id", "dropped")
+        # Of two with the same time the first in its file stands, as it does in live counting.
+        ids, order = ("hash", "id", "dropped"), ("time_ms", "file", "file_row", "content", "serial")
         hashes = np.concatenate([items.filter(HAS_ID)["hash"].to_numpy() for items in self._columns(*ids)])
         hashes.sort()
         repeated = hashes[1:][hashes[1:] == hashes[:-1]]
@@ -218,8 +219,8 @@ class Spool:
             return np.zeros(0, np.int64)
         rivals = pl.concat(
             items.filter(HAS_ID, _among(items["hash"], repeated)).drop("id", "dropped")
-            for items in self._columns(*ids, "time_ms", "content", "serial")
-        ).sort("time_ms", "content", "serial", nulls_last=True)
+            for items in self._columns(*ids, *order)
+        ).sort(order, nulls_last=True)
         return (
             rivals.select(_SERIAL.filter(~pl.col("hash").is_first_distinct()).sort()).to_series().to_numpy()
         )
