@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..errors import MoodwireError
-from .history import keep
+from .history import keep, search
 from .kafka import ingest, worker
 from .notify import test_notify
 from .replay import explore, replay
@@ -32,7 +32,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(demo, watch, explore, replay, score, topics),
+        *(demo, watch, explore, replay, search, score, topics),
         *(ingest, worker, keep, serve, test_notify),
         *(train, export, evaluate, reproduce),
     ],

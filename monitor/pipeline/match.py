@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import count, pairwise, takewhile
 
 import numpy as np
@@ -24,10 +25,9 @@ class Pipeline:
     """For one thread."""
 
     def __init__(self, classifier: Classifier, topics: Sequence[Topic]) -> None:
-        self._classifier = classifier
+        self._classifier, self._topics = classifier, topics
         trees = {topic.key: topic.tree for topic in topics}
         self._matcher = Matcher(list(trees.values()))
-        self._could_match = could_match(topics)
         self._keys = pl.Series("topic", list(trees), dtype=pl.Enum(list(trees)))
 
     def matches(self, items: pl.DataFrame) -> pl.DataFrame:
@@ -60,6 +60,10 @@ class Pipeline:
             ]
             mentions.append(text[run[0][0] : run[-1][1]] if run else None)
         return mentions
+
+    @cached_property
+    def _could_match(self) -> pl.Expr:
+        return could_match(self._topics)
 
     def _once_a_text(self, items: pl.DataFrame, *, is_scored: bool) -> pl.DataFrame:
         """A post that cannot match is not split into words, and a text that is repeated is handled once."""

@@ -6,6 +6,7 @@ lower case, with no marks, no fancy letters and nothing invisible. An Aho-Corasi
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,8 @@ from .matcher import field_column
 from .query import Field, Near, Phrase, triggers
 from .terms import cleaned_words, fold, stems
 
+# One regex is over twice as quick for a few stems, and too slow to compile for many.
+_FEW_STEMS = 4
 _LEFT_OUT = r"[\p{M}\p{Default_Ignorable_Code_Point}\p{Cf}\p{Emoji_Modifier}_]"
 
 
@@ -37,7 +40,24 @@ def could_match(topics: Sequence[Topic]) -> pl.Expr:
     if "lang" in fields or "" in wanted:  # A post's language is known only from its words.
         return pl.lit(True)
     tests = [column.is_in(values) for column, values in fields.values()]
-    return pl.any_horizontal(False, *tests, *([_holds_any(wanted)] if phrases else [])).fill_null(False)
+    if phrases:
+        tests.append(_spells_any(wanted) if len(wanted) <= _FEW_STEMS else _holds_any(wanted))
+    return pl.any_horizontal(False, *tests).fill_null(False)
+
+
+def _spells_any(skeletons: pl.Series) -> pl.Expr:
+    """One regex, in which each letter of a stem stands for all its disguises."""
+
+    def standing_for(parts: Iterable[str]) -> list[str]:
+        holds = pl.col("skeleton").str.contains_any(pl.lit(list(parts), pl.List(pl.String)))
+        return _disguises().filter(holds)["letter"].to_list()
+
+    spelt = {c: _any_of([c, c.upper()[0], *standing_for(c)]) for c in set("".join(skeletons))}
+    between = _any_of(_disguises().filter(skeleton="")["letter"]) + "*"
+    patterns = [between.join(spelt[letter] for letter in stem) for stem in skeletons]
+    # A ligature may stand for two letters of a stem at once.
+    ligatures = standing_for(a + b for stem in skeletons for a, b in pairwise(stem))
+    return pl.col("text").str.contains("|".join([*patterns, *([_any_of(ligatures)] if ligatures else [])]))
 
 
 def _holds_any(skeletons: pl.Series) -> pl.Expr:
