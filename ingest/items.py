@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+from functools import cache
 from threading import Event
 from typing import Protocol
 
@@ -97,6 +98,16 @@ class Source(Protocol):
 
 def no_items() -> pl.DataFrame:
     return ITEM_SCHEMA.to_frame()
+
+
+def nulls(name: str, dtype: pl.DataType, length: int) -> pl.Series:
+    """Many times quicker than `Series.clear`, which counts where Kafka's batches are small."""
+    return _one_null(name, dtype).new_from_index(0, length)
+
+
+@cache
+def _one_null(name: str, dtype: pl.DataType) -> pl.Series:
+    return pl.Series(name, [None], dtype)
 
 
 def without_reposts(items: pl.DataFrame) -> pl.DataFrame:

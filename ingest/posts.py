@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 import msgspec
 import polars as pl
 
-from .items import ITEM_SCHEMA
+from .items import ITEM_SCHEMA, nulls
 from .times import Times, parse_times
 
 # Escaped at six bytes for one, a post at all three limits still fits Kafka's default record of 1 MB.
@@ -100,7 +100,7 @@ def raw_frame(items: Sequence[RawItem]) -> pl.DataFrame:
     drops = {row: item for row, item in enumerate(items) if type(item) is Drop}
 
     def of_drops(name: str) -> pl.Series:
-        column = _nulls(name, len(items))
+        column = nulls(name, RAW_SCHEMA[name], len(items))
         if drops:
             column.scatter(list(drops), _column(name, [getattr(drop, name) for drop in drops.values()]))
         return column
@@ -123,16 +123,9 @@ def raw_frame(items: Sequence[RawItem]) -> pl.DataFrame:
     )
 
 
-def _nulls(name: str, length: int) -> pl.Series:
-    return _EMPTY[name].clear(length)
-
-
-_EMPTY = {name: pl.Series(name, dtype=kind) for name, kind in RAW_SCHEMA.items()}
-
-
 def _column(name: str, values: list[str | float | None]) -> pl.Series:
     if not values or (values[0] is None and values.count(None) == len(values)):
-        return _nulls(name, len(values))
+        return nulls(name, RAW_SCHEMA[name], len(values))
     try:
         return pl.Series(name, values, dtype=RAW_SCHEMA[name])
     except TypeError:
@@ -141,7 +134,7 @@ def _column(name: str, values: list[str | float | None]) -> pl.Series:
         return _column(name, [each and str(each).encode(errors="ignore").decode() for each in values])
 
 
-def _item_columns() -> list[pl.Expr]:
+def _rules() -> list[pl.Expr]:
     text, written, dropped = pl.col("text"), pl.when("unreadable").then("created_at"), pl.col("dropped")
     too_large = (
         (text.str.len_bytes() > MAX_TEXT_BYTES)
@@ -170,17 +163,21 @@ def _item_columns() -> list[pl.Expr]:
         "id": pl.when(pl.col("id") != "").then("id"),
         "repost": (pl.col("repost") | text.str.contains(r"^RT @\w+:")).fill_null(False),
         "deletes": (pl.col("deletes") & ~too_large.fill_null(False)).fill_null(False),
-        "file": pl.lit(None, pl.String),
-        "file_row": pl.lit(None, pl.Int64),
     }
-    return [judged[name].alias(name) if name in judged else pl.col(name) for name in ITEM_SCHEMA]
+    return [rule.alias(name) for name, rule in judged.items()]
 
 
-_ITEM_COLUMNS = _item_columns()
+_RULES = _rules()
 
 
 def to_items(raw: pl.DataFrame, times: Times | None = None) -> pl.DataFrame:
     """Apply the rules that hold for every format. Each row is judged alone. Times are UTC unless given."""
     times = times or parse_times(raw["created_at"])
     timed = raw.hstack([times.unix_ms.alias("created_at_ms"), times.unreadable.alias("unreadable")])
-    return timed.select(_ITEM_COLUMNS)
+    columns = {each.name: each for each in (*timed.get_columns(), *timed.select(_RULES).get_columns())}
+    return pl.DataFrame(
+        [
+            columns[name] if name in columns else nulls(name, kind, len(raw))
+            for name, kind in ITEM_SCHEMA.items()
+        ]
+    )

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import polars as pl
 
 from .dates import DateOrder, named_zone, readings
+from .items import nulls
 
 _DAY_MS = 86_400_000
 _HOUR_MS = 3_600_000
@@ -70,29 +71,31 @@ _Parser = Callable[[pl.Series, TimeOptions], _Parsed]
 
 
 def parse_times(written: pl.Series, options: TimeOptions = _IN_UTC) -> Times:
-    written_ms = pl.repeat(None, len(written), dtype=pl.Int64, eager=True)
+    written_ms = nulls("", pl.Int64(), len(written))
+    if written.null_count() == len(written):
+        return Times(written_ms, written_ms, written.is_not_null())
     is_local = None if options.timezone == "UTC" else written_ms.is_not_null()
     unread = written.is_not_null()
     # Each parser gets what is left, so that one odd value does not slow the others.
     for parse in _parsers(written, options):
-        rows = unread.arg_true()
-        is_all = len(rows) == len(written)
-        found_ms, found_local = parse(written if is_all else written.gather(rows), options)
-        written_ms = found_ms if is_all else written_ms.scatter(rows, found_ms)
-        if is_local is not None:
-            is_local.scatter(rows, found_local)
-        if written_ms.null_count() == written.null_count():
-            unread = unread.clear(len(unread)).fill_null(False)
-            break
+        if is_local is None and unread.all():
+            written_ms, _ = parse(written, options)
+        else:
+            rows = unread.arg_true()
+            found_ms, found_local = parse(written.gather(rows), options)
+            written_ms.scatter(rows, found_ms)
+            if is_local is not None:
+                is_local.scatter(rows, found_local)
         unread &= written_ms.is_null()
+        if not unread.any():
+            break
     else:
         unread &= ~written.str.strip_chars().str.to_lowercase().is_in(_NO_TIME).fill_null(True)
     unix_ms = written_ms
     if is_local is not None:
         local_ms = _from_zone(pl.lit(written_ms), options.timezone)
         unix_ms = pl.select(pl.when(is_local).then(local_ms).otherwise(written_ms)).to_series()
-    numbers = unix_ms.drop_nulls().to_numpy()
-    if len(numbers) and (numbers.min() < 0 or numbers.max() > _YEAR_9999_ENDS_MS):
+    if not 0 <= cast(int, unix_ms.min() or 0) <= cast(int, unix_ms.max() or 0) <= _YEAR_9999_ENDS_MS:
         absurd = ~unix_ms.is_between(0, _YEAR_9999_ENDS_MS).fill_null(True)
         return Times(unix_ms.set(absurd, None), written_ms.set(absurd, None), unread | absurd)
     return Times(unix_ms, written_ms, unread)
@@ -100,8 +103,6 @@ def parse_times(written: pl.Series, options: TimeOptions = _IN_UTC) -> Times:
 
 def _parsers(written: pl.Series, options: TimeOptions) -> list[_Parser]:
     """The quick parsers agree wherever two can read a time, so the one that fits the first goes first."""
-    if written.null_count() == len(written):
-        return []
     first: str = written[0] or written.drop_nulls()[0]
     quick = sorted(_QUICK_PARSERS, key=lambda shape: not re.match(shape, first))
     return [*([_in_format] if options.time_format else []), *map(_QUICK_PARSERS.__getitem__, quick), _spelled]

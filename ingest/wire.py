@@ -11,9 +11,11 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from .files.options import ReadOptions
 from .files.records import RecordReader
+from .items import nulls
 from .platforms.records import BAD_RECORD
 from .posts import Drop, to_items
 
@@ -21,6 +23,7 @@ from .posts import Drop, to_items
 MAX_RECORD_BYTES = 16 * 1024 * 1024
 MAX_RECORD_LINES = 50_000
 
+_SHORT_RECORD_BYTES = 16 * 1024
 _LIMITS = f"the record is over {MAX_RECORD_BYTES:,} bytes or {MAX_RECORD_LINES:,} lines"
 _REJECTED = pl.col("dropped").is_in(["malformed", "too_large"])
 _reader = RecordReader(ReadOptions(), samples=False)
@@ -33,6 +36,38 @@ def decode(values: Sequence[bytes | None]) -> pl.DataFrame:
     Beside `ITEM_SCHEMA`, `record` is the item's index in `values`, and `raw` is the line that a `malformed`
     or `too_large` item came from (empty if an earlier item has it already).
     """
+    lines, ends, refused = _lines(values)
+    raw_items = _reader.read_lines(lines)
+    line_of_item = raw_items["line"].to_numpy()
+    if refused:
+        rows = np.searchsorted(line_of_item, list(refused))
+        raw_items = raw_items.with_columns(
+            raw_items[name].scatter(rows, [getattr(drop, name) for drop, _ in refused.values()])
+            for name in ("dropped", "detail")
+        )
+        for line, (_, value) in refused.items():
+            lines[line] = value
+    frame = to_items(raw_items)
+
+    raw = nulls("raw", pl.Binary(), len(frame))
+    if frame["dropped"].null_count() < len(frame):
+        rejected = frame.select(_REJECTED.arg_true()).to_series()
+        bad_lines: list[int] = line_of_item[rejected.to_numpy()].tolist()
+        # A line of a thousand bad items must not become a thousand copies of itself.
+        copies = [b"" if line == before else lines[line] for before, line in pairwise([-1, *bad_lines])]
+        raw = raw.scatter(rejected, pl.Series(copies, dtype=pl.Binary))
+    record = pl.Series("record", np.searchsorted(ends, line_of_item, side="right"), dtype=pl.UInt32)
+    return frame.hstack([record, raw])
+
+
+def _lines(
+    values: Sequence[bytes | None],
+) -> tuple[list[bytes], NDArray[np.intp], dict[int, tuple[Drop, bytes]]]:
+    """The records' lines, where each record's lines end, and the records that are refused, by line."""
+    whole = list(filter(None, values))
+    is_plain = len(whole) == len(values) and max(map(len, whole), default=0) <= _SHORT_RECORD_BYTES
+    if is_plain and b"\n" not in b"".join(whole) and not any(map(bytes.isspace, whole)):
+        return whole, np.arange(1, len(whole) + 1), {}  # One post a record, told with no loop in Python.
     lines: list[bytes] = []
     ends: list[int] = []
     refused: dict[int, tuple[Drop, bytes]] = {}
@@ -48,28 +83,7 @@ def decode(values: Sequence[bytes | None]) -> pl.DataFrame:
         else:
             lines += value.removesuffix(b"\n").split(b"\n")
         ends.append(len(lines))
-
-    raw_items = _reader.read_lines(lines)
-    line_of_item = raw_items["line"].to_numpy()
-    if refused:
-        rows = np.searchsorted(line_of_item, list(refused))
-        raw_items = raw_items.with_columns(
-            raw_items[name].scatter(rows, [getattr(drop, name) for drop, _ in refused.values()])
-            for name in ("dropped", "detail")
-        )
-        for line, (_, value) in refused.items():
-            lines[line] = value
-    frame = to_items(raw_items)
-
-    raw = pl.Series("raw", dtype=pl.Binary).clear(len(frame))
-    if frame["dropped"].null_count() < len(frame):
-        rejected = frame.select(_REJECTED.arg_true()).to_series()
-        bad_lines: list[int] = line_of_item[rejected.to_numpy()].tolist()
-        # A line of a thousand bad items must not become a thousand copies of itself.
-        copies = [b"" if line == before else lines[line] for before, line in pairwise([-1, *bad_lines])]
-        raw = raw.scatter(rejected, pl.Series(copies, dtype=pl.Binary))
-    record = pl.Series("record", np.searchsorted(ends, line_of_item, side="right"), dtype=pl.UInt32)
-    return frame.hstack([record, raw])
+    return lines, np.array(ends, np.intp), refused
 
 
 def _is_too_large(value: bytes) -> bool:

@@ -176,6 +176,8 @@ def _unwrapped(value: object) -> object:
 
 
 def exact_id(written: object) -> str:
+    if type(written) is int:
+        return str(written)
     value = _unwrapped(written)
     if value != value:  # NaN, which pandas writes for a missing id.
         return ""

@@ -9,7 +9,7 @@ from itertools import chain
 
 import polars as pl
 
-from ..items import SourceError
+from ..items import SourceError, nulls
 from ..platforms import telegram, whatsapp, wordpress
 from ..platforms.feeds import read_xml, xml_encoding
 from ..posts import RAW_SCHEMA, RawItem, raw_frame
@@ -172,7 +172,7 @@ def raw_frames(content: Content, options: ReadOptions) -> Iterator[pl.DataFrame]
             frames = table_items(content, options)
     for frame in frames:
         yield pl.DataFrame(
-            frame[name].cast(kind) if name in frame else pl.Series(name, dtype=kind).clear(len(frame))
+            frame[name].cast(kind) if name in frame else nulls(name, kind, len(frame))
             for name, kind in FILE_RAW_SCHEMA.items()
         )
 

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, cast
 
 import msgspec
@@ -198,7 +198,8 @@ class RecordReader:
             self._announce(export.name)
             return [item for key in export.holds for item in self._read_under(record, key, key, depth)]
         item = self._mapping(keys, under, export).read(record)
-        if not export and (instead := self._in_place_of(item, record, under, depth)) is not None:
+        is_sure = export or not (item.dropped or shape.may_wrap or shape.comment_keys or under == _ELSEWHERE)
+        if not is_sure and (instead := self._in_place_of(item, record, under, depth)) is not None:
             return instead
         return [item, *self._comments(record, shape, depth)] if shape.comment_keys else [item]
 
@@ -267,10 +268,8 @@ class RecordReader:
         if self._samples is None or under in self._samples or under == _ELSEWHERE:
             return
         if records := [cast(Record, each) for each in islice(values, SAMPLE_ROWS) if type(each) is dict]:
-            keys = islice(dict.fromkeys(key for record in records for key in record), SAMPLE_ROWS)
-            self._samples[under] = {
-                key: ColumnSample([as_text(record.get(key)) or "" for record in records]) for key in keys
-            }
+            keys = islice(dict.fromkeys(chain(*records)), SAMPLE_ROWS)
+            self._samples[under] = {key: ColumnSample(_cells(records, key)) for key in keys}
 
     def _find_shape(self, keys: tuple[str, ...]) -> _Shape:
         header, text_field = Header(keys, nested=True), self._options.text_field
@@ -315,6 +314,10 @@ class RecordReader:
     def _field(self, record: Record, name: str) -> str | None:
         path = self._kept_path(tuple(record), name)
         return path and as_text(value_at(record, path))
+
+
+def _cells(records: list[Record], key: str) -> Iterator[str]:
+    return (as_text(record.get(key)) or "" for record in records)
 
 
 def _has_text(columns: Columns, sample: Sample) -> bool:

@@ -145,7 +145,7 @@ def _is_data(rows: Sequence[Row], at: int) -> bool:
 
 
 def _sample(rows: Sequence[Row], position: int) -> ColumnSample:
-    return ColumnSample([row[position] if position < len(row) else "" for row in rows])
+    return ColumnSample(row[position] if position < len(row) else "" for row in rows)
 
 
 def _table(header: Row, skip: int, runs: Iterator[list[Row]]) -> Table:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import median
 
 import polars as pl
@@ -81,9 +81,13 @@ class ColumnError(SourceError):
 
 @dataclass(frozen=True)
 class ColumnSample:
-    """A column's first cells, as text."""
+    """A column's first cells, as text. Most columns are never looked at, so all is worked out on demand."""
 
-    all_cells: Sequence[str]
+    written: Iterable[str]
+
+    @cached_property
+    def all_cells(self) -> list[str]:
+        return list(self.written)
 
     @cached_property
     def cells(self) -> list[str]:
@@ -126,6 +130,7 @@ class ColumnSample:
 Sample = Mapping[str, ColumnSample]
 
 
+@lru_cache(maxsize=4096)
 def simplify(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 

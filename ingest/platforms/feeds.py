@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import cast
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser, tostring
@@ -17,6 +17,9 @@ from . import disqus, reddit, wordpress
 
 SOURCE = "feed"
 MAX_ENTRY_CHARS = 16 * 1024 * 1024
+_SLICE_CHARS = (
+    8 * 1024
+)  # Elements then die young. In slices of a megabyte, garbage collection doubles the time.
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 # Real feeds hold bare ampersands and HTML's entities, which XML forbids. They pass the parser as a code point
@@ -28,8 +31,6 @@ _REDDIT_FOOTER = re.compile(r"\s*submitted by /u/\S+(?: to r/\S+)?\s+\[link\] \[
 _PASSWORD_PROMPT = "Protected Comments: Please enter your password"
 _MEDIA = "{http://search.yahoo.com/mrss/}"
 _ATOM = "{http://www.w3.org/2005/Atom}"
-
-_EntryReader = Callable[[Element], list[RawItem]]
 
 
 def items_from_feed(document: bytes) -> pl.DataFrame:
@@ -59,28 +60,56 @@ def xml_encoding(head: bytes, given: str | None = None) -> str:
 
 def read_xml(pieces: Iterable[str]) -> Iterator[list[RawItem]]:
     """The items of the entries that each piece of the text completes."""
-    parser: XMLPullParser[Element] = XMLPullParser(["start", "end"])
-    root, names, read = None, ("",), _feed_entry
-    has_ampersands, chars_since_entry = False, 0
+    tree, items = _Tree(), list[RawItem]()
     try:
         for piece in _parsable(pieces):
-            has_ampersands |= _AMPERSAND in piece
-            parser.feed(piece)
-            events: list[tuple[str, Element]] = []
-            try:
-                events.extend(cast(Iterator[tuple[str, Element]], parser.read_events()))
-            finally:  # What came before an error comes out before it.
-                if root is None and events:
-                    root = events[0][1]
-                    names, read = _entries_under(root)
-                entries = [] if root is None else _take(root, names, events)
-                yield [item for each in entries for item in read(_restored(each) if has_ampersands else each)]
-            chars_since_entry = 0 if entries else chars_since_entry + len(piece)
-            if chars_since_entry > MAX_ENTRY_CHARS:
-                raise SourceError(f"an entry of the feed is over {MAX_ENTRY_CHARS:,} characters: remove it")
-        parser.close()
+            for start in range(0, len(piece), _SLICE_CHARS):
+                tree.feed(piece[start : start + _SLICE_CHARS], items)
+            yield items
+            items = []
+        tree.parser.close()
     except (ParseError, RecursionError) as error:
+        yield items
         raise SourceError(f"the feed is cut off or is not well-formed XML ({error})") from None
+
+
+class _Tree:
+    """A document as it is parsed. Each entry leaves it once it has been read."""
+
+    def __init__(self) -> None:
+        self.parser: XMLPullParser[Element] = XMLPullParser(["start", "end"])
+        self._root: Element | None = None
+        self._entry_names, self._read_entry = ("item", "entry"), _feed_entry
+        self._has_ampersands, self._chars_since_entry = False, 0
+
+    def feed(self, text: str, items: list[RawItem]) -> None:
+        """Adds to `items`, also those that come before an error."""
+        self._has_ampersands |= _AMPERSAND in text
+        self._chars_since_entry += len(text)
+        if self._chars_since_entry > MAX_ENTRY_CHARS:
+            raise SourceError(f"an entry of the feed is over {MAX_ENTRY_CHARS:,} characters: remove it")
+        self.parser.feed(text)
+        events: list[tuple[str, Element]] = []
+        try:
+            events.extend(cast(Iterator[tuple[str, Element]], self.parser.read_events()))
+        finally:
+            for entry in self._ended_entries(events) if events else ():
+                items += self._read_entry(_restored(entry) if self._has_ampersands else entry)
+                self._chars_since_entry = 0
+
+    def _ended_entries(self, events: list[tuple[str, Element]]) -> list[Element]:
+        if self._root is None:
+            self._root = events[0][1]
+            if (kind := _name(self._root.tag)) == "disqus":
+                self._entry_names, self._read_entry = ("thread", "post"), disqus.Forum().read
+            elif kind not in ("rss", "feed", "RDF"):
+                raise SourceError(f"this is <{kind[:40]}>, not a feed or an export of WordPress or Disqus")
+        ended = {element for event, element in events if event == "end"}
+        entries: list[Element] = []
+        for parent in (*self._root.findall("{*}channel"), self._root):
+            entries += [child for child in parent if child in ended and _name(child.tag) in self._entry_names]
+            parent[:] = [child for child in parent if child not in ended]
+        return entries
 
 
 def _parsable(pieces: Iterable[str]) -> Iterator[str]:
@@ -98,25 +127,6 @@ def _parsable(pieces: Iterable[str]) -> Iterator[str]:
         text, rest = (text, "") if cut < 0 else (text[:cut], text[cut:])
         yield mended(text)
     yield mended(rest)
-
-
-def _entries_under(root: Element) -> tuple[tuple[str, ...], _EntryReader]:
-    """What the entries of this kind of document are called, and their reader."""
-    if _name(root.tag) == "disqus":
-        return ("thread", "post"), disqus.Forum().read
-    if _name(root.tag) in ("rss", "feed", "RDF"):
-        return ("item", "entry"), _feed_entry
-    raise SourceError(f"this is <{_name(root.tag)[:40]}>, not a feed or an export of WordPress or Disqus")
-
-
-def _take(root: Element, names: tuple[str, ...], events: list[tuple[str, Element]]) -> list[Element]:
-    """The entries that have ended. They leave the tree, so that it stays small."""
-    ended = {element for event, element in events if event == "end"}
-    entries: list[Element] = []
-    for parent in (*root.findall("{*}channel"), root):
-        entries += [child for child in parent if child in ended and _name(child.tag) in names]
-        parent[:] = [child for child in parent if child not in ended]
-    return entries
 
 
 @lru_cache(maxsize=1024)
