@@ -22,13 +22,13 @@ from ..pipeline.coverage import Coverage
 from ..topics.config import Topic
 from . import shapes
 from .grid import Edges, in_buckets
-from .questions import Fold, Found, Question, TimeSpan
+from .questions import Answer, Fold, Question, TimeSpan
 from .sentiment import with_copies
 from .shapes import Span, moment
 from .shift_board import ShiftBoard
 from .snapshot import Snapshot, WindowCells, keys_of, of_keys
 from .spool import FrameFile, Spool
-from .timeline import Timeline
+from .timeline import ArchiveTimeline
 
 if TYPE_CHECKING:
     from ..history.store import History
@@ -75,7 +75,7 @@ class ArchiveStore:
     ) -> None:
         self._spool, self._classifier, self.history = spool, classifier, history
         self._books, minutes = spool.tally()
-        timeline = Timeline.of(minutes, about.timezone or "UTC")
+        timeline = ArchiveTimeline.of(minutes, about.timezone or "UTC")
         self.timeline = replace(timeline, finest_s=max(about.min_every_s, timeline.finest_s))
         self._about = replace(about, fields=spool.field_names, min_every_s=self.timeline.finest_s)
         self._current_topics, self._topics, self._editing = topics, topics(), Lock()
@@ -126,10 +126,10 @@ class ArchiveStore:
                     raise CancelledError
                 yield sieve(posts)
 
-    def find(self, question: Question, most: int, cancel: Event) -> Found:
+    def find(self, question: Question, most: int, cancel: Event) -> Answer:
         if question.within or question.on_post():
-            return Found.among(self.matches(question, cancel), most)
-        found = Found.among(self._narrow(question, cancel), most)
+            return Answer.among(self.matches(question, cancel), most)
+        found = Answer.among(self._narrow(question, cancel), most)
         return replace(found, posts=pl.concat(self._spool.beside_posts(found.posts)))
 
     def samples(self, wanted: Sequence[tuple[Topic, TimeSpan]], size: int) -> list[pl.DataFrame]:
@@ -252,7 +252,7 @@ class ArchiveSnapshot(Snapshot):
     def __init__(
         self,
         topics: Sequence[StoredTopic],
-        timeline: Timeline,
+        timeline: ArchiveTimeline,
         books: Counter[str],
         minutes: tuple[pl.DataFrame, pl.DataFrame],
         model: str,

@@ -11,7 +11,7 @@ from ..topics.config import Topic
 from ..topics.matcher import phrase_words
 from ..topics.parser import QueryError, parse
 from .posts import post_shapes
-from .questions import LINKS, Found, is_copy_of
+from .questions import LINKS, Answer, is_copy_of
 from .sentiment import counted_once, mood_of, moods
 from .shapes import Breakdown, Entry, Post
 
@@ -33,7 +33,7 @@ _HASHTAGS = (
 _Opening = Callable[[str], tuple[dict[str, str], str | None]]
 
 
-def breakdown(found: Found, topic: Topic, classifier: Classifier) -> Breakdown:
+def breakdown(found: Answer, topic: Topic, classifier: Classifier) -> Breakdown:
     cells = found.cells
     negative, positive = (_phrases(cells, label, topic, classifier) for label in ("negative", "positive"))
     tagged = _each_value(cells.filter(pl.col("text").str.contains("#", literal=True)), _HASHTAGS)
@@ -61,7 +61,7 @@ def breakdown(found: Found, topic: Topic, classifier: Classifier) -> Breakdown:
     )
 
 
-def complaints(found: Found, topic: Topic, classifier: Classifier) -> list[Entry]:
+def complaints(found: Answer, topic: Topic, classifier: Classifier) -> list[Entry]:
     """The phrases that set the negative posts apart from the rest."""
     phrases = _phrases(found.posts, "negative", topic, classifier)
     return _ranked(_sought(found, phrases, classifier), phrases, lambda entry: entry.negative)
@@ -110,7 +110,7 @@ def _by_author(author: str) -> tuple[dict[str, str], str | None]:
     return {"author": author}, _parsable(f'author:"{author}"') if '"' not in author else None
 
 
-def _sought(found: Found, phrases: Sequence[str], classifier: Classifier) -> dict[str, Entry]:
+def _sought(found: Answer, phrases: Sequence[str], classifier: Classifier) -> dict[str, Entry]:
     """Phrases and hashtags, each counted by running it as a query."""
     queries = {phrase: Topic(phrase, query) for phrase in phrases if (query := _parsable(f'"{phrase}"'))}
     if not queries:
@@ -136,7 +136,7 @@ def _ranked(entries: Mapping[str, Entry], values: Sequence[str], size: Callable[
     return sorted((entries[value] for value in values if value in entries), key=size, reverse=True)
 
 
-def _most_copied(found: Found) -> list[Post]:
+def _most_copied(found: Answer) -> list[Post]:
     """The first post with each of the commonest wordings, and how many posts are copies of it."""
     posts = found.posts.filter(pl.col("fingerprint") > 0)
     wordings = posts["fingerprint"].value_counts().sort("count", "fingerprint", descending=True)

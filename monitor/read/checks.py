@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from .posts import post_shapes
-from .questions import Found
+from .questions import Answer
 from .sentiment import Z_95, mood_of
 from .shapes import Estimate, TopicCheck
 
@@ -20,7 +20,7 @@ _SIGNS = {"negative": -1, "neutral": 0, "positive": 1}
 Floats = NDArray[np.float64]
 
 
-def check(found: Found, labels: pl.DataFrame, limit: int) -> TopicCheck:
+def check(found: Answer, labels: pl.DataFrame, limit: int) -> TopicCheck:
     """Posts are drawn in the order of their hashes, which is random and the same at every visit."""
     model = mood_of(found.cells.select("posts", "repost", label="model_label"), scale=found.scale)
     signs = labels.select("hash", sign=pl.col("label").replace_strict(_SIGNS, return_dtype=pl.Float64))

@@ -12,7 +12,7 @@ from ..pipeline.buckets import DAY_S, FINEST_S, HOUR_S, MINUTE_S, ceil_s, floor_
 from ..pipeline.coverage import Coverage
 from ..topics.config import Topic
 from .grid import Grid
-from .questions import Found
+from .questions import Answer
 from .sentiment import MOOD, counted_once, mood_of, moods
 from .shapes import Day, FieldShare, Mood, Period, RangeFigures, Span
 from .snapshot import Snapshot
@@ -80,7 +80,7 @@ def worst_day(cells: pl.DataFrame) -> Day | None:
     return None
 
 
-def splits(found: Mapping[str, Found], field: str) -> dict[str, list[FieldShare]]:
+def splits(found: Mapping[str, Answer], field: str) -> dict[str, list[FieldShare]]:
     """Each topic's posts by the commonest values of a field: a kept one, `lang` or `source`."""
     value = {"lang": pl.col("lang").cast(pl.String), "source": SOURCE_NAME}.get(field, kept_field(field))
     by_topic: dict[str, dict[str | None, Mood]] = {}

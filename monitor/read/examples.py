@@ -15,7 +15,7 @@ from ..pipeline.identity import CLOCK_SKEW_MS
 from ..pipeline.schemas import CLASS
 from ..pipeline.tally import MAX_EXAMPLE_CHARACTERS, Example
 from ..topics.config import Topic
-from .questions import Found, NeedsHistory, Question, TimeSpan
+from .questions import Answer, NeedsHistory, Question, TimeSpan
 
 _SCHEMA = pl.Schema(
     {
@@ -53,10 +53,10 @@ class SampledPosts:
     def matches(self, question: Question, cancel: Event) -> Iterator[pl.DataFrame]:
         raise NeedsHistory
 
-    def find(self, question: Question, most: int, cancel: Event) -> Found:
+    def find(self, question: Question, most: int, cancel: Event) -> Answer:
         posts = self._sample(question.topic, question.clipped(0, 2**40))
         posts = question.sieve(self._classifier)(mark_copies(posts)).head(most)
-        return Found(posts, len(posts), is_whole=False, is_total_exact=False, is_examples=True)
+        return Answer(posts, len(posts), is_whole=False, is_total_exact=False, is_examples=True)
 
     def samples(self, wanted: Sequence[tuple[Topic, TimeSpan]], size: int) -> list[pl.DataFrame]:
         return [self._sample(topic, span).head(size) for topic, span in wanted]

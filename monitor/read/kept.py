@@ -18,7 +18,7 @@ from ..pipeline.copies import mark_copies
 from ..pipeline.coverage import Coverage
 from ..topics.config import Topic
 from .examples import SampledPosts
-from .questions import Found, Question, TimeSpan
+from .questions import Answer, Question, TimeSpan
 from .shapes import KeepingStatus, moment
 
 # Reading this many posts takes about a fifth of a second.
@@ -123,7 +123,7 @@ class KeptPosts:
         frames = map(mark_copies, _whole_hours(self._search.matches(_selection(hours), cancel)))
         return map(question.sieve(self._classifier), frames)
 
-    def find(self, question: Question, most: int, cancel: Event) -> Found:
+    def find(self, question: Question, most: int, cancel: Event) -> Answer:
         try:
             found = self._find(question, most, cancel)
         except HistoryError:
@@ -144,12 +144,12 @@ class KeptPosts:
     def fetch(self, wanted: Sequence[tuple[Topic, TimeSpan, Sequence[int]]]) -> list[pl.DataFrame]:
         return [self._fetch(*each) for each in wanted]
 
-    def _find(self, question: Question, most: int, cancel: Event) -> Found:
+    def _find(self, question: Question, most: int, cancel: Event) -> Answer:
         if question.once:
-            return Found.among(self.matches(question, cancel), most)
+            return Answer.among(self.matches(question, cancel), most)
         sample = self._search.sample(_selection(question), most, cancel)
         is_whole = sample.share == 1
-        return Found(mark_copies(sample.posts), sample.total, is_whole, is_total_exact=is_whole)
+        return Answer(mark_copies(sample.posts), sample.total, is_whole, is_total_exact=is_whole)
 
     def _sample(self, topic: Topic, span: TimeSpan, size: int) -> pl.DataFrame:
         try:

@@ -129,7 +129,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Found:
+class Answer:
     """The `posts` that answer a question, marked with `copy`, and how many there are in all.
 
     If they are not all here, they are those of lowest hash: a uniform sample.
@@ -142,7 +142,7 @@ class Found:
     is_examples: bool = False  # Only what Redis has sampled, so `total` is no estimate of all.
 
     @classmethod
-    def among(cls, frames: Iterable[pl.DataFrame], most: int) -> "Found":
+    def among(cls, frames: Iterable[pl.DataFrame], most: int) -> "Answer":
         total, lowest = 0, Fold(lambda posts: posts.bottom_k(most, by="hash"))
         for frame in frames:
             total += len(frame)
@@ -187,7 +187,7 @@ class PostSource(Protocol):
         """Every post of the answer, in bounded memory."""
         ...
 
-    def find(self, question: Question, most: int, cancel: Event) -> Found: ...
+    def find(self, question: Question, most: int, cancel: Event) -> Answer: ...
 
     def samples(self, wanted: Sequence[tuple[Topic, TimeSpan]], size: int) -> list[pl.DataFrame]:
         """A uniform sample of each topic's span."""

@@ -23,7 +23,7 @@ from . import breakdown, checks, comparison, overview, series, shapes
 from .grid import Grid, fitting_width_s, in_buckets
 from .kept_shifts import ShiftKeeper
 from .posts import marked, page_of, parse_cursor, post_shapes, post_table
-from .questions import BadQuestion, Found, NeedsHistory, Question
+from .questions import Answer, BadQuestion, NeedsHistory, Question
 from .sentiment import counted_once, mood_of
 from .shapes import Span
 from .shift_board import ShiftBoard
@@ -55,7 +55,7 @@ class Reader:
         self._backend, self._posts, self._classifier = backend, backend.posts, classifier
         self.is_archive = backend.is_archive
         self.board = ShiftBoard(backend.posts, keepers)
-        self._answers: dict[tuple[Hashable, Question, int], Found] = {}
+        self._answers: dict[tuple[Hashable, Question, int], Answer] = {}
 
     def about(self) -> shapes.About:
         return self._backend.about()
@@ -351,7 +351,7 @@ class Reader:
             raise NeedsHistory
         return self._backend.history
 
-    def _find(self, question: Question, cancel: Event, most: int | None = None) -> Found:
+    def _find(self, question: Question, cancel: Event, most: int | None = None) -> Answer:
         """A screen asks several things of the same posts, so the last few answers are held."""
         version = self._posts.version()
         key = version, question, most or MAX_POSTS

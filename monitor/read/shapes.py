@@ -129,7 +129,8 @@ class ShiftStory:
     an hour and their ratio. `end` is null while it is open. Reposts are left out of all of these.
 
     Shifts of one `event` share that id. A higher `rank` matters more. `live` says that it was seen as it
-    happened, `incomplete` that part of it was not counted, and `every_s` how exact its times are.
+    happened, `incomplete` that part of it was not counted, and `every_s` how exact its times are. A `lasting`
+    one did not recover: it ended because its level became the baseline.
     """
 
     topic: str
@@ -153,6 +154,7 @@ class ShiftStory:
     copies: int = 0
     flood: Flood | None = None
     every_s: int = 60
+    lasting: bool = False
 
 
 @dataclass(frozen=True)
@@ -446,7 +448,7 @@ class TopicCheck:
 
 
 @dataclass(frozen=True)
-class Report:
+class FrozenPage:
     """All that `report.html` holds. `series`, `examples` and `breakdowns` are by topic."""
 
     summary: Summary

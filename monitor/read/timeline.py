@@ -18,7 +18,7 @@ _ALONE_S, _FAR = 300 * DAY_S, 10
 
 
 @dataclass(frozen=True)
-class Timeline:
+class ArchiveTimeline:
     """`strays` counts the posts outside it. `finest_s` is a day if the archive has dates but no times."""
 
     start_s: int
@@ -28,7 +28,7 @@ class Timeline:
     strays: int = 0
 
     @classmethod
-    def of(cls, minutes: pl.DataFrame, timezone: str) -> "Timeline":
+    def of(cls, minutes: pl.DataFrame, timezone: str) -> "ArchiveTimeline":
         """From each minute's `start_s` and `posts`, whatever they match. Implausible dates set no scale."""
         dated = minutes.drop_nulls("start_s").sort("start_s")
         if dated.is_empty():

@@ -25,7 +25,7 @@ from .access import Access
 # Questions that read posts wait their turn in so many threads, so that counting and /metrics keep a core.
 QUESTIONS_AT_ONCE = 2
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 Label = Literal["negative", "neutral", "positive"]
 Time = Annotated[int | None, Query(ge=0, le=10**10, description="Unix seconds.")]
 Copies = Annotated[Literal["all", "once"], Query(description="`once` leaves out reposts and copies.")]
@@ -58,8 +58,8 @@ class _Turns:
         self._limiter = anyio.CapacityLimiter(QUESTIONS_AT_ONCE)
 
     async def run(
-        self, request: Request, work: Callable[[Event], Answer], cancel: Event | None = None
-    ) -> Answer:
+        self, request: Request, work: Callable[[Event], Result], cancel: Event | None = None
+    ) -> Result:
         """Runs `work` in its turn, and sets the event that it is given if the client hangs up."""
         cancel = cancel or Event()
 
@@ -68,7 +68,7 @@ class _Turns:
                 pass
             cancel.set()
 
-        def unless_cancelled() -> Answer:
+        def unless_cancelled() -> Result:
             if cancel.is_set():  # While it waited.
                 raise HTTPException(499)
             return work(cancel)

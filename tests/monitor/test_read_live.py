@@ -13,7 +13,7 @@ from moodwire.ingest.items import SourceState
 from moodwire.ingest.progress import Gap, Move, Progress
 from moodwire.monitor.counts.connection import Connection
 from moodwire.monitor.history.store import History
-from moodwire.monitor.history.table import Table, Version
+from moodwire.monitor.history.table import HistoryTable, Version
 from moodwire.monitor.read import kept, reader
 from moodwire.monitor.read.live import live_reader
 from moodwire.monitor.web.access import Access
@@ -175,7 +175,7 @@ def test_a_history_that_hangs_holds_up_neither_the_metrics_nor_the_table(searcha
     assert searchable.table("1h").status.history.state == "ok"
     released = Event()
     monkeypatch.setattr(kept, "_SILENCE_S", 0.5)
-    monkeypatch.setattr(Table, "latest", lambda _: released.wait(60) and Version(0, (), ""))
+    monkeypatch.setattr(HistoryTable, "latest", lambda _: released.wait(60) and Version(0, (), ""))
     assert b"moodwire_history_up 0.0" in scrape(searchable)
     assert searchable.table("1h").status.history.problem == "the history does not answer"
     released.set()

@@ -251,6 +251,7 @@ def test_a_notebook_gets_frames_whose_rows_join_back(tmp_path):
         write_lines(tmp_path / "a.jsonl", posts.to_dicts()), ["z=zorvex", "q=quillo"], every="6h"
     )
     assert from_file.series.equals(result.series)
+    assert package.replay(posts["text"], "zorvex").posts["row"].equals(result.posts.filter(topic="z")["row"])
     result.write(tmp_path / "out")
     assert pl.read_parquet(tmp_path / "out/scored_posts.parquet").equals(result.posts)
 

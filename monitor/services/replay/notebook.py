@@ -27,16 +27,21 @@ def replay(
 ) -> Replay:
     """Scores and counts posts, and gives `.posts`, `.series` and `.shifts` as polars frames.
 
-    `posts` is a path, several paths, or a polars or pandas frame, for which `row` in `.posts` is the position
-    in that frame, from 0. `topics` maps names to queries, or lists queries; the default is every post.
+    `posts` is a path, several paths, or a polars or pandas frame or series, for which `row` in `.posts` is
+    the position in it, from 0.
+    `topics` maps names to queries, or lists queries; the default is every post.
     `reading` takes the command's options for files, such as `text_field`, `timezone` and `keep_fields`.
     """
     if isinstance(topics, Mapping) and topics:
         counted = [checked_topic(name, query) for name, query in topics.items()]
     else:
         counted = load_topics([topics] if isinstance(topics, str) else list(topics))
+    kept = reading.pop("keep_fields", ())
+    reading["keep_fields"] = (kept,) if isinstance(kept, str) else tuple(kept)
     options, every_s = ReadOptions(**reading), parse_width_s(every) if every else None
-    if hasattr(posts, "columns"):
+    if hasattr(posts, "to_frame"):
+        posts = posts.to_frame("text")
+    if isinstance(posts, pl.LazyFrame) or hasattr(posts, "columns"):
         paths, batches = [], frame_items(_as_polars(posts), options)
     else:
         paths = [os.fspath(path) for path in ([posts] if isinstance(posts, str | os.PathLike) else posts)]

@@ -42,14 +42,14 @@ def freeze(
     summary: shapes.Summary,
     grid: Grid,
     note: str | None,
-) -> shapes.Report:
+) -> shapes.FrozenPage:
     snapshot, timeline = store.snapshot(), store.timeline
     topics, are_few = snapshot.topics, len(snapshot.topics) <= _FEW_TOPICS
     edges = grid.edges(timeline.start_s, timeline.end_s)
     largest = sorted(topics, key=lambda topic: -summary.topics[topic.name].posts)[
         : MOST_BREAKDOWNS if are_few else 0
     ]
-    return shapes.Report(
+    return shapes.FrozenPage(
         summary=summary,
         timezone=timeline.timezone,
         about=replace(reader.about(), searchable=False, min_every_s=grid.every_s),

@@ -59,6 +59,7 @@ def shift_table(shifts: Sequence[ShiftStory], timezone: str) -> pl.DataFrame:
         **dict.fromkeys(("start", "detected", "peak", "end"), pl.Datetime("ms", "UTC")),
         **dict.fromkeys(("baseline", "observed", "size", "rank"), pl.Float64),
         **dict.fromkeys(("posts", "excess_posts", "copies"), pl.Int64),
+        "lasting": pl.Boolean,
         "words": pl.List(pl.String),
     }
     table = pl.DataFrame({name: [getattr(shift, name) for shift in shifts] for name in schema}, schema)
