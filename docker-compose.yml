@@ -46,7 +46,7 @@ x-prometheus-image: &prometheus-image
 services:
   ingest:
     <<: *moodwire
-    # For real posts, replace `demo`: [ingest, bluesky, "mastodon:SERVER", "https://HOST/feed"]
+    # For real posts, replace `demo`: [ingest, bluesky, "mastodon:SERVER/tags/NAME", "https://HOST/feed"]
     command: [ingest, demo]
     environment:
       <<: *settings
@@ -78,9 +78,25 @@ services:
           devices:
             - { driver: nvidia, count: 1, capabilities: [gpu, compute, utility] }
 
+  keep:
+    <<: *moodwire
+    command: [keep, --history, /var/lib/moodwire/history]
+    volumes: ["history:/var/lib/moodwire"]
+    depends_on:
+      kafka: { condition: service_healthy }
+
   serve:
     <<: *moodwire
-    command: [serve, --port, "8000"]
+    command: [serve, --port, "8000", --history, /var/lib/moodwire/history, --topics, /etc/moodwire/topics.toml]
+    environment:
+      <<: *settings
+      # From your shell or .env, if they are set there.
+      MOODWIRE_TOKEN:
+      MOODWIRE_NOTIFY:
+      MOODWIRE_DIGEST:
+      MOODWIRE_PUBLIC_URL:
+      MOODWIRE_HOST_NAME:
+    volumes: ["history:/var/lib/moodwire", "./deploy/topics:/etc/moodwire:ro"]
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       <<: *check
@@ -200,6 +216,7 @@ services:
 
 volumes:
   ingest:
+  history:
   kafka:
   redis:
   prometheus:

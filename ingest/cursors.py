@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -31,6 +33,12 @@ class CursorFolder:
         if saved.format != FORMAT:
             raise SourceError(f"the cursor in {file} is from a newer moodwire: upgrade, or use --from-start")
         return saved.cursor
+
+    def all(self) -> Iterator[str]:
+        """Every cursor that can be read."""
+        for file in self._folder.glob("*.json"):
+            with suppress(OSError, msgspec.DecodeError):
+                yield msgspec.json.decode(file.read_bytes(), type=_Saved).cursor
 
     def save(self, source_key: str, cursor: str) -> None:
         file = self._file(source_key)

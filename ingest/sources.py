@@ -12,7 +12,7 @@ from threading import Event, Thread
 import polars as pl
 
 from .environment import secret
-from .files import ReadOptions, open_archives
+from .files import Archive, ReadOptions, open_archives, recognise_grown_files
 from .items import Batch, Source, SourceError, SourceKind, SourceState, no_items, without_reposts
 
 log = logging.getLogger(__name__)
@@ -103,6 +103,16 @@ class Altered(Wrapper):
     def batches(self, cursor: str | None, stop: Event) -> Iterator[Batch]:
         for batch in self.source.batches(cursor, stop):
             yield replace(batch, items=self.change(batch.items))
+
+
+def recognise_files(sources: Sequence[Source], saved_cursors: Iterable[str]) -> None:
+    """Gives each small file that has grown its earlier key. Call it before any cursor is looked up by key."""
+
+    def innermost(source: object) -> object:
+        return innermost(source.source) if isinstance(source, Wrapper) else source
+
+    archives = (source for source in map(innermost, sources) if isinstance(source, Archive))
+    recognise_grown_files(archives, saved_cursors)
 
 
 @dataclass(frozen=True)

@@ -14,5 +14,10 @@ receivers:
 inhibit_rules:
   - source_matchers: ['alertname =~ "MoodwireNoWorkers|MoodwireStoreDown"']
     target_matchers: ['alertname =~ "MoodwireWorkerDown|MoodwireCountsStale|MoodwireLagGrowing"']
+  - source_matchers: ['alertname = "MoodwireSourceDown"']
+    target_matchers: ['alertname = "MoodwireSourceStalled"']
+    equal: [source]
+  - source_matchers: ['alertname = "MoodwireHistoryDown"']
+    target_matchers: ['alertname = "MoodwireHistoryBehind"']
 
 templates: [messages.tmpl]

@@ -5,6 +5,7 @@ from grafana_foundation_sdk.models import dashboard as models
 from panels import BLUE, RED, board, chart, colours, figure
 
 SERVE, WORKER, INGEST = '{job="moodwire"}', '{job="moodwire-worker"}', '{job="moodwire-ingest"}'
+KEEP = '{job="moodwire-keep"}'
 # Against the scrape's own time, or it would swing by a scrape interval.
 BEHIND = (
     f"min(timestamp(moodwire_counted_until_timestamp_seconds{SERVE})"
@@ -14,7 +15,8 @@ BEHIND = (
 
 def pipeline_dashboard() -> dashboard.Dashboard:
     built = board("pipeline", "pipeline health")
-    for title, panels in {"Now": _figures(), "Flow": _flow(), "Workers": _workers()}.items():
+    rows = {"Now": _figures(), "Flow": _flow(), "Workers": _workers(), "History": _history()}
+    for title, panels in rows.items():
         built.with_row(dashboard.Row(title))
         for panel in panels:
             built.with_panel(panel)
@@ -45,7 +47,7 @@ def _figures() -> list[dashboard.Panel]:
         ),
         figure(
             "Gaps, ever",
-            "Times that Kafka records were gone before they were counted.",
+            "Times that posts were gone before they were counted.",
             f"sum(max by (reason) (moodwire_gaps_total{SERVE}))",
         ).thresholds(colours(BLUE, (1, RED))),
     ]
@@ -120,6 +122,47 @@ def _workers() -> list[dashboard.Panel]:
             "Refused batches a second",
             "Work done again after a rebalance or an edit of the topics. Nothing is counted twice.",
             {"refused": f"sum({_rate(f'moodwire_worker_refused_batches_total{WORKER}')})"},
+        ),
+    ]
+    return [panel.span(8) for panel in panels]
+
+
+def _history() -> list[dashboard.Panel]:
+    """Each `keep` reports the whole history's size, so those figures take the max."""
+    kept_until = f"moodwire_history_kept_until_seconds{KEEP}"
+    panels = [
+        chart(
+            "Posts kept a second",
+            "From Kafka into the history.",
+            {"kept": f"sum({_rate(f'moodwire_keep_posts_total{KEEP}')})"},
+        ),
+        chart(
+            "History behind by",
+            "All that arrived before then can be searched.",
+            {"behind": f"min(timestamp({kept_until}) - ({kept_until} > 0))"},
+            "s",
+        ),
+        chart(
+            "Size of the history",
+            "At --history-gb, the oldest posts go.",
+            {"size": f"max(moodwire_history_bytes{KEEP})"},
+            "bytes",
+        ),
+        chart(
+            "Files in the history",
+            "Compaction keeps their number from growing with each commit.",
+            {"files": f"max(moodwire_history_files{KEEP})"},
+        ),
+        chart(
+            "Oldest delete still on disk",
+            "A deleted post leaves the answers at once, and the files at the next purge.",
+            {"age": f"max(moodwire_history_oldest_unpurged_delete_seconds{KEEP})"},
+            "s",
+        ),
+        chart(
+            "Topics being recounted",
+            "From the history, after a new topic, a new model or a loss.",
+            {"recounts": f"max(moodwire_recounts{SERVE})"},
         ),
     ]
     return [panel.span(8) for panel in panels]

@@ -21,3 +21,6 @@ scrape_configs:
   - job_name: moodwire-ingest
     dns_sd_configs:
       - { names: [ingest], type: A, port: 9464, refresh_interval: 10s }
+  - job_name: moodwire-keep
+    dns_sd_configs:
+      - { names: [keep], type: A, port: 9464, refresh_interval: 10s }

@@ -15,6 +15,7 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 from ..clock import now_ms
 from ..items import SourceState
 from ..progress import Gap, GapReason, Move, Progress
+from .missed import split_missed
 from .records import PartitionPieces, Piece, believed_ms, items_of
 from .settings import REQUEST_TIMEOUT_MS, KafkaSettings, KafkaUnavailable
 from .topic import TopicProbe
@@ -159,7 +160,7 @@ class GroupReader(ConsumerRebalanceListener):
                 partition: self._consumer.position(partition, REQUEST_TIMEOUT_MS) for partition in held
             }
 
-        items = items_of(pieces if held else [], now_ms())
+        items, missed = split_missed(items_of(pieces if held else [], now_ms()))
         # The median, so that a few wrong timestamps cannot move a partition's progress.
         middles = items.group_by("partition").agg(
             pl.col("timestamp_ms").quantile(0.5, "lower").cast(pl.Int64)
@@ -178,7 +179,8 @@ class GroupReader(ConsumerRebalanceListener):
             until_ms = until_ms and min(until_ms, fetched_at_ms)
             moves.append(Move(self._key(number), held[partition], after, until_ms, state))
         inputs = tuple(map(self._key, range(self._identity.partitions)))
-        return Fetched(items, Progress(tuple(moves), inputs, tuple(self._gaps) if held else ()), lag_records)
+        gaps = (*self._gaps, *missed) if held else ()
+        return Fetched(items, Progress(tuple(moves), inputs, gaps), lag_records)
 
     def confirm(self, fetched: Fetched) -> None:
         """The batch is stored. Its offsets also go to Kafka, only for tools that show a group's lag."""

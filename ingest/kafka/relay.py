@@ -8,7 +8,8 @@ from threading import Event
 from ..cursors import CursorFolder
 from ..items import Batch, Source, SourceError
 from ..outage import Outage
-from ..sources import read_all
+from ..sources import read_all, recognise_files
+from .missed import missed_record
 from .producer import Outgoing, Producer, pack
 from .settings import KafkaSettings, KafkaUnavailable
 
@@ -31,10 +32,14 @@ class Relay:
             # By the topic's id, so that a file is sent afresh to another topic or one made again.
             folder = CursorFolder(state_dir / self._deliver([]).identity.id)
             self.has_connected = True
+            recognise_files(sources, folder.all())
             cursors = {s.key: cursor for s in sources if not from_start and (cursor := folder.load(s.key))}
             if cursors:
                 log.info("going on from where an earlier run stopped; --from-start sends everything again")
+            names = {source.key: source.name for source in sources}
             for batch in read_all(sources, cursors, self._stop):
+                if batch.missed_ms:
+                    self._deliver([missed_record(names[batch.source_key], *batch.missed_ms)])
                 if len(batch.items):
                     self._deliver(pack(batch.items))
                 if batch.cursor is not None:

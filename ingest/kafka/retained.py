@@ -12,6 +12,7 @@ from kafka.structs import TopicPartition
 from ..clock import now_ms
 from ..items import Batch, SourceError, SourceKind
 from .consumer import PieceConsumer
+from .missed import split_missed
 from .records import items_of
 from .settings import KafkaSettings, KafkaUnavailable
 from .topic import TopicProbe
@@ -57,7 +58,7 @@ class RetainedTopic:
             if pieces := consumer.pieces():
                 end = pl.col("partition").replace_strict({p.partition: end for p, end in ends.items()})
                 detail = pl.format("partition {}, offset {}: {}", "partition", "offset", "detail")
-                items = items_of(pieces, now_ms()).filter(pl.col("offset") < end)
+                items, _ = split_missed(items_of(pieces, now_ms()).filter(pl.col("offset") < end))
                 yield Batch(items.with_columns(detail=detail), self.key, None)
                 heard_at_s = time.monotonic()
             elif time.monotonic() - heard_at_s > SILENCE_S:

@@ -15,6 +15,7 @@ from ...ingest.kafka.consumer import Fetched
 from ..pipeline.schemas import IS_POST
 
 AGE_BOUNDS_S = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600, 86_400, float("inf"))
+_FILES = "files"
 
 
 class _Ages(Collector):
@@ -91,7 +92,7 @@ class WorkerMetrics:
 
 def _label(source: Source) -> str:
     """Pipes stand apart from files, because only a pipe's silence is a stall."""
-    return {SourceKind.FILE: "files", SourceKind.PIPE: "pipe"}.get(source.kind, source.name)
+    return {SourceKind.FILE: _FILES, SourceKind.PIPE: "pipe"}.get(source.kind, source.name)
 
 
 class SourceMetrics:
@@ -102,17 +103,19 @@ class SourceMetrics:
             "labelnames": ["source"],
             "registry": self.registry,
         }
-        self._names = {source.key: _label(source) for source in sources}
+        # A file's key can still change, so every key that is not listed here is a file's.
+        self._names = {s.key: _label(s) for s in sources if s.kind is not SourceKind.FILE}
         self._items = Counter("items", "Items read and, if they are posts, acknowledged by Kafka.", **own)
         self._last = Gauge("last_item_timestamp_seconds", "When the last item came, or reading began.", **own)
         self._down = Gauge("down", "1 while the source cannot be reached, or after it has failed.", **own)
-        for name in self._names.values():
+        for name in map(_label, sources):
             self._down.labels(name)
             self._items.labels(name)
             self._last.labels(name).set_to_current_time()
 
     def record(self, batch: Batch) -> None:
-        self._down.labels(self._names[batch.source_key]).set(batch.state is SourceState.DOWN)
+        name = self._names.get(batch.source_key, _FILES)
+        self._down.labels(name).set(batch.state is SourceState.DOWN)
         if len(batch.items):
-            self._items.labels(self._names[batch.source_key]).inc(len(batch.items))
-            self._last.labels(self._names[batch.source_key]).set_to_current_time()
+            self._items.labels(name).inc(len(batch.items))
+            self._last.labels(name).set_to_current_time()

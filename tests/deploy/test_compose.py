@@ -8,7 +8,7 @@ import pytest
 from support.compose import services
 from support.servers import ROOT
 
-ALWAYS = {"kafka", "redis", "ingest", "worker", "serve", "prometheus", "alertmanager", "grafana"}
+ALWAYS = {"kafka", "redis", "ingest", "worker", "keep", "serve", "prometheus", "alertmanager", "grafana"}
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +36,14 @@ def test_images_are_pinned(everything):
     images = [service["image"] for service in everything.values() if "build" not in service]
     for image in [*images, *re.findall(r"^FROM (\S+)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)]:
         assert re.search(r":v?\d+\.\d+\.\d+", image), image
+
+
+def test_the_image_has_the_tested_python_and_packages():
+    dockerfile = (ROOT / "Dockerfile").read_text()
+    python = re.search(r"--python-version (\S+)", (ROOT / "constraints.txt").read_text())[1]
+    assert f"FROM python:{python}." in dockerfile
+    assert "--constraint /source/constraints.txt" in dockerfile
+    assert "!constraints.txt" in (ROOT / ".dockerignore").read_text().split()
 
 
 def test_nothing_runs_as_root_and_every_server_has_a_health_check(everything):

@@ -18,6 +18,7 @@ RULES = {
 SERVE, OTHER_SERVE = 'job="moodwire", instance="a"', 'job="moodwire", instance="b"'
 WORKER, OTHER_WORKER = 'job="moodwire-worker", instance="a"', 'job="moodwire-worker", instance="b"'
 INGEST = 'job="moodwire-ingest", instance="a"'
+KEEP = 'job="moodwire-keep", instance="a"'
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,18 @@ def serves(metric, *values):
     return pair(metric, (SERVE, OTHER_SERVE), *values)
 
 
+def server(command, values, url="http://127.0.0.1:8000/"):
+    return {f'moodwire_server_info{{{SERVE}, command="{command}", public_url="{url}"}}': values}
+
+
+def state(name, value, values):
+    return {f'moodwire_input_state{{{SERVE}, input="{name}", state="{value}"}}': values}
+
+
+def keep(metric, values):
+    return pair(metric, [KEEP], values)
+
+
 def gaps(*values):
     return pair(
         "moodwire_gaps_total", [f'{origin}, reason="expired"' for origin in (SERVE, OTHER_SERVE)], *values
@@ -72,10 +85,14 @@ FALL = {
     "link": "http://localhost:8000/?topic=zorvex",
 }
 LOST = {
-    "summary": "Kafka records were gone before they were counted (expired)",
+    "summary": "Posts were gone before they were counted (expired)",
     "labels": {"reason": "expired"},
 }
 FEED = "https://news.example/feed"
+REFUSED = "moodwire_worker_refused_dead_letters_total"
+OVERRULED = "moodwire_worker_topics_overruled"
+UNPURGED = "moodwire_history_oldest_unpurged_delete_seconds"
+SOURCE_DOWN = f'moodwire_source_down{{{INGEST}, source="bluesky"}}'
 LETTERS = "moodwire_worker_dead_letters_total"
 
 # fmt: off
@@ -86,8 +103,17 @@ CASES = [
     Case("Shift", "with its name escaped in the link", shift("surge", "3.26x5", topic="AT&T #1/Ы"), 5,
          "AT&T #1/Ы: 3.3 times the usual number of posts", {"topic": "AT&T #1/Ы", "kind": "surge"},
          "http://localhost:8000/?topic=AT%26T+%231%2F%D0%AB"),
+    Case("Shift", "with a link to the public address",
+         shift("fall", "-0.42x5") | server("watch", "1x5", "https://mood.example/team/"), 5,
+         **FALL | {"link": "https://mood.example/team/?topic=zorvex"}),
     Case("Shift", "once it is over", shift("fall", "-0.42x4 stale"), 9),
     Case("Shift", "for a replay", shift("fall", "-0.42x5", 'job="moodwire-replay"'), 5),
+
+    Case("SourceDown", "in ingest", {SOURCE_DOWN: "0 1x10"}, 7,
+         "bluesky cannot be read", {"source": "bluesky"}),
+    Case("SourceDown", "in watch", state("bluesky", "down", "1x10"), 7,
+         "bluesky cannot be read", {"source": "bluesky"}),
+    Case("SourceDown", "for a reconnect", {SOURCE_DOWN: "0 1 0x8"}, 7),
 
     Case("SourceStalled", "for a stream", last_item("bluesky", "0x20"), 11,
          "Nothing has come from bluesky for 11m 0s", {"source": "bluesky"}),
@@ -98,6 +124,7 @@ CASES = [
     Case("SourceStalled", "for files that ended", last_item("files", "0x60"), 60),
 
     Case("IngestDown", "when it has left DNS", {f"up{{{INGEST}}}": "1x5 stale"}, 12, "No ingest is running"),
+    Case("IngestDown", "for watch", server("watch", "1x20"), 12),
     Case("IngestDown", "through a restart", {f"up{{{INGEST}}}": "1x5 0 0 1x5"}, 7),
 
     Case("LagGrowing", "at half speed", lag("0+100x30", "0+30x30"), 20,
@@ -117,14 +144,20 @@ CASES = [
 
     Case("NoWorkers", "when all are gone", workers("up", "1x5 0x5", "1x5 stale"), 9,
          "No worker is running, so nothing is counted"),
+    Case("NoWorkers", "for a serve that took the place of a watch",
+         server("watch", "1 stale") | server("serve", "_ 1x10"), 9,
+         "No worker is running, so nothing is counted"),
+    Case("NoWorkers", "for watch, even when it has stopped", server("watch", "1x5 stale"), 30),
     Case("NoWorkers", "while one runs", workers("up", "1x10", "0x10"), 9),
 
     Case("TopicsFileBroken", "until it is mended", workers("moodwire_worker_topics_file_broken", "0 1x5"), 4,
          "An edit of the topics was refused, and the old ones are still counted"),
+    Case("TopicsFileBroken", "in watch", serves("moodwire_topics_refused", "0 1x5"), 4,
+         "An edit of the topics was refused, and the old ones are still counted"),
     Case("TopicsFileBroken", "for a slip", workers("moodwire_worker_topics_file_broken", "0 1 0x5"), 1),
 
     Case("ServeDown", "when it is gone", serves("up", "1x5 stale"), 9,
-         "No serve is running, so there is no page and no shift alert"),
+         "No serve or watch is running, so there is no page and no shift alert"),
     Case("ServeDown", "while one runs", serves("up", "1x10", "0x10"), 9),
 
     Case("StoreDown", "when none reads it", serves("moodwire_store_up", "1 0x5", "1 0x5"), 3,
@@ -133,7 +166,34 @@ CASES = [
 
     Case("CountsStale", "when it lasts", serves("moodwire_stale", "0 1x10"), 7,
          "The counts are behind, so shifts are found late"),
+    Case("CountsStale", "beside a file that ended",
+         serves("moodwire_stale", "1x10") | state("a.csv", "ended", "1x10")
+         | state("bluesky", "live", "1x10"), 7, "The counts are behind, so shifts are found late"),
+    Case("CountsStale", "when all ended",
+         serves("moodwire_stale", "1x10") | state("a.csv", "ended", "1x10"), 7),
     Case("CountsStale", "for a rebalance", serves("moodwire_stale", "0 1 1 0x8"), 2),
+
+    Case("DeadLettersRefused", "for one", workers(REFUSED, "0x5 1x5"), 8,
+         "Kafka refuses the dead letters, so unreadable items are not set aside"),
+    Case("DeadLettersRefused", "once they are taken", workers(REFUSED, "0 1x30"), 20),
+
+    Case("TopicsOverruled", "when it lasts", workers(OVERRULED, "1x20", "0x20"), 15,
+         "Workers that count other topics than they were given: 1"),
+    Case("TopicsOverruled", "during a rollout", workers(OVERRULED, "1x5 stale", "0x20"), 15),
+
+    Case("HistoryDown", "when serve cannot read it", serves("moodwire_history_up", "1 0x10"), 8,
+         "The history cannot be read or written"),
+    Case("HistoryDown", "when keep cannot write it", keep("moodwire_keep_failures_total", "0+60x10"), 8,
+         "The history cannot be read or written"),
+    Case("HistoryDown", "for one failure", keep("moodwire_keep_failures_total", "0 1x10"), 8),
+
+    Case("HistoryBehind", "when it lasts", serves("moodwire_history_behind", "0 1x20"), 15,
+         "The history is behind the counts, so searches miss the latest posts"),
+    Case("HistoryBehind", "through a restart", serves("moodwire_history_behind", "0 1 1 0x20"), 15),
+
+    Case("DeletesNotPurged", "after half a day", keep(UNPURGED, "46800x5"), 5,
+         "A deleted post has stayed in the history's files for 13h 0m 0s"),
+    Case("DeletesNotPurged", "between two purges", keep(UNPURGED, "21600x5"), 5),
 
     Case("RecordsLost", "for a new gap", gaps("1x100 2x10", "1x100 2x10"), 105, **LOST),
     Case("RecordsLost", "for one made while all was down", gaps("0x10 stale", "_x200 1x10"), 205, **LOST),

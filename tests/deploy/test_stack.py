@@ -12,7 +12,7 @@ import requests
 
 from support.compose import Stack, services
 from support.dashboards import Viewer, load
-from support.servers import ROOT, wait_until
+from support.servers import ROOT, Prometheus, wait_until
 from support.streams import make_posts, write_lines
 
 CHOSEN = {"job": "moodwire", "topic": "zorvex", "lang": "ru", "window": "24h"}
@@ -47,12 +47,18 @@ def stack(tmp_path_factory, inbox):
     with Stack(tmp_path_factory.mktemp("stack")) as stack:
         stack.start_redis()
         stack.start_kafka()
-        for name in ["ingest", *["worker"] * services()["worker"]["deploy"]["replicas"], "serve", "serve"]:
-            stack.start_moodwire(name)
+        for name in [
+            "ingest",
+            "keep",
+            *["worker"] * services()["worker"]["deploy"]["replicas"],
+            "serve",
+            "serve",
+        ]:
+            stack.start_moodwire(name, MOODWIRE_PUBLIC_URL="https://mood.example")
         stack.start_alertmanager(f"http://127.0.0.1:{inbox.server_port}")
         stack.start_prometheus()
         for condition in (
-            "count(up == 1) == 5",
+            "count(up == 1) == 6",
             "count(moodwire_worker_partitions > 0) == 2",
             "count(moodwire_stale == 0) == 2",
             'count(moodwire_shift_open{topic="zorvex", kind="fall"} == 1) == 2',
@@ -82,7 +88,7 @@ def test_every_health_check_passes(stack):
         wait_until(container.is_healthy, 20, container.service["healthcheck"]["test"])
 
 
-@pytest.mark.parametrize("name", ["ingest", "worker", "serve"])
+@pytest.mark.parametrize("name", ["ingest", "worker", "keep", "serve"])
 def test_metrics_pass_promtool_and_are_documented(stack, name):
     text = first(stack, name).get("/metrics").text
     done = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, encoding="utf-8")
@@ -97,7 +103,7 @@ def test_the_outage_reaches_a_webhook_once_with_its_link(stack, inbox):
     body = received(inbox, "/webhook", "zorvex: a fall in net sentiment")
     (alert,) = [alert for alert in body["alerts"] if alert["labels"]["kind"] == "fall"]
     assert alert["status"] == "firing"
-    assert alert["annotations"]["link"] == "http://localhost:8000/?topic=zorvex"
+    assert alert["annotations"]["link"] == "https://mood.example/?topic=zorvex"
     assert {
         alert["labels"]["alertname"] for _, body in inbox.messages for alert in body.get("alerts", ())
     } == {"MoodwireShift"}
@@ -160,3 +166,19 @@ def test_a_topic_saved_by_rename_counts_posts_sent_from_the_host(stack):
     expected = sum("Quillo" in post["text"] for post in posts)
     query = f'max(sum by (instance) (moodwire_matched_posts_total{{topic="quillo"}})) == {expected}'
     wait_until(lambda: stack.prometheus.query(query), what=query)
+    wait_until(lambda: first(stack, "serve").json("/api/posts", q="quillo")["total"] == expected)
+
+
+def test_the_rules_are_quiet_about_workers_and_ingest_under_watch(moodwire, tmp_path):
+    watch = moodwire.start("watch", "-", "--port", 0, stdin=subprocess.PIPE)
+    job = {"job_name": "moodwire", "static_configs": [{"targets": [watch.url.removeprefix("http://")]}]}
+    config = {
+        "global": {"scrape_interval": "2s", "evaluation_interval": "1s"},
+        "rule_files": [str(ROOT / "deploy/prometheus/rules.yml")],
+        "scrape_configs": [job],
+    }
+    (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+    with Prometheus(tmp_path / "prometheus", tmp_path / "prometheus.yml") as prometheus:
+        wait_until(lambda: prometheus.query("job:moodwire_only_watch:max"))
+        wait_until(lambda: not prometheus.query("ALERTS"))  # Not even a pending one.
+    watch.process.stdin.close()

@@ -28,6 +28,7 @@ from support.streams import make_posts, write_lines
 from support.website import Website
 
 PASSWORD = "c0rrect-h0rse"
+MANUAL = (ROOT / "docs/operations.md").read_text(encoding="utf-8")
 USERS = ("ops", "ingest", "worker", "keep", "replay", "limited")
 WRONG = "wr0ng-h0rse"
 
@@ -91,7 +92,8 @@ def secure_redis(tmp_path, certificate):
     port = free_port()
     files = ["--tls-cert-file", certificate, "--tls-key-file", certificate.with_name("key.pem")]
     with Redis(tmp_path / "redis", "--tls-port", port, "--tls-auth-clients", "no", *files) as server:
-        server.client.execute_command(f"ACL SETUSER ops on >{PASSWORD} ~moodwire:* +@all -@dangerous +info")
+        rights = re.search(r"`(~moodwire:.*?)`", MANUAL)[1]
+        server.client.execute_command(f"ACL SETUSER ops on >{PASSWORD} {rights}")
         server.client.config_set("requirepass", "nobody-knows")
         yield f"rediss://ops@127.0.0.1:{port}"
 
@@ -232,8 +234,7 @@ def test_amazon_s_login_turns_tls_on_and_names_its_library(monkeypatch):
 
 def documented_rights(process, topic):
     """The rows of the manual's table for one process, as (operations, kind, name)."""
-    manual = (ROOT / "docs/operations.md").read_text(encoding="utf-8")
-    rows = re.findall(rf"^\| `{process}[^|]*\| ([\w, ]+) \| (topic|group) `([^`]+)`", manual, re.MULTILINE)
+    rows = re.findall(rf"^\| `{process}[^|]*\| ([\w, ]+) \| (topic|group) `([^`]+)`", MANUAL, re.MULTILINE)
     assert rows
     return [(operations.split(", "), kind, name.replace("posts", topic)) for operations, kind, name in rows]
 
@@ -267,14 +268,19 @@ def test_each_process_works_with_only_its_documented_rights(
 ):
     file = write_lines(moodwire.folder / "posts.jsonl", [{"text": "good", "id": 1}])
     assert "rights" in moodwire.run("ingest", file, *login("ingest"), exit_code=1).stderr
-    for process in ("ingest", "worker", "replay"):
+    for process in ("ingest", "worker", "keep", "replay"):
         allow(broker, process, documented_rights(process, kafka_topic))
     moodwire.run("ingest", file, *login("ingest"))
     send_a_bad_record(broker, kafka_topic)
-    worker = moodwire.start("worker", *login("worker"), "--redis", redis_server.url, "--metrics-port", 0)
+    scored = ["--scored-topic", f"{kafka_topic}.scored"]
+    worker = moodwire.start(
+        "worker", *login("worker"), *scored, "--redis", redis_server.url, "--metrics-port", 0
+    )
+    keep = moodwire.start("keep", *login("keep"), "--history", "history", "--metrics-port", 0)
     moodwire.run("replay", *login("replay"), "--out", "out")
     done = ["moodwire_worker_posts_total 1.0", "moodwire_worker_dead_letters_total 1.0"]
     wait_until(lambda: all(line in worker.get("/metrics").text for line in done))
+    wait_until(lambda: "moodwire_keep_posts_total 1.0" in keep.get("/metrics").text)
 
 
 def test_a_worker_that_may_not_write_dead_letters_counts_on(

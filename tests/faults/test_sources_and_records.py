@@ -7,6 +7,7 @@ import signal
 import time
 from collections import Counter
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,27 @@ def test_a_live_source_is_resumed_after_a_kill(moodwire, kafka, kafka_topic, sta
         again = moodwire.start(command, jetstream.spec, *options)
         wait_until(lambda: (serve or again).json("/api/summary")["counted"] >= 150)
         assert (serve or again).json("/api/summary")["topics"]["all"]["posts"] == 150
+
+
+def test_the_time_that_a_source_has_forgotten_is_a_loss_in_the_store(
+    moodwire, kafka, kafka_topic, start_monitor
+):
+    _, serve = start_monitor()
+    stopped_s, oldest_s = int(time.time()) - 3 * 86_400, int(time.time()) - 36 * 3600
+    with Jetstream(from_start=True) as jetstream:
+        ingest = ["ingest", jetstream.spec, "--kafka", kafka.address, "--kafka-topic", kafka_topic]
+        jetstream.post("before the stop", at_s=stopped_s)
+        first = moodwire.start(*ingest)
+        wait_until(lambda: serve.json("/api/summary")["counted"] == 1)
+        assert first.stop() == 0
+        jetstream.post("forgotten", at_s=stopped_s + 60)
+        jetstream.post("the oldest that is left", at_s=oldest_s)
+        jetstream.oldest = 3
+        moodwire.start(*ingest)
+        wait_until(lambda: serve.json("/api/summary")["counted"] == 2)
+        (loss,) = wait_until(lambda: serve.json("/api/summary")["status"]["losses"])
+    assert (loss["reason"], datetime.fromisoformat(loss["until"]).timestamp()) == ("source_expired", oldest_s)
+    assert serve.json("/api/summary")["read"] == 2
 
 
 def test_a_compacted_topic_is_read_across_its_holes(moodwire, kafka, kafka_topic, start_monitor, tmp_path):

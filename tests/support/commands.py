@@ -45,11 +45,13 @@ class Commands:
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
-    def start(self, *arguments, env=None, stdin=subprocess.DEVNULL):
+    def start(self, *arguments, env=None, stdin=subprocess.DEVNULL, prelude=None):
+        """`prelude` is Python code to run first in its process, such as one that plants a crash."""
+        program = [sys.executable, "-c", f"{prelude}\nimport moodwire.cli.__main__"] if prelude else MOODWIRE
         log = self.folder / f"{arguments[0]}-{next(self._numbers)}.log"
         with log.open("wb") as stream:
             process = subprocess.Popen(
-                [*MOODWIRE, *map(str, arguments)],
+                [*program, *map(str, arguments)],
                 env=self.env | (env or {}),
                 cwd=self.folder,
                 stdin=stdin,

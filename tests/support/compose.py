@@ -121,9 +121,11 @@ class Stack(ExitStack):
             Server(self.folder / "redis", [*redis.command, "--bind", "127.0.0.1", "--port", port], port),
         )
 
-    def start_moodwire(self, name):
+    def start_moodwire(self, name, **dot_env):
+        """Of `dot_env`, the service gets the variables that it passes on."""
         container = self.container(name, {port: str(free_port()) for port in ("8000", "9464")})
-        running = self.commands.start(*container.command, env=container.environment)
+        passed_on = {key: value for key, value in dot_env.items() if key in container.service["environment"]}
+        running = self.commands.start(*container.command, env=container.environment | passed_on)
         self.callback(running.close)
         self.started.append(container)
         self.processes.setdefault(name, []).append((container, running))

@@ -7,46 +7,72 @@ from contextlib import ExitStack, closing
 from datetime import datetime
 
 import polars as pl
+import requests
+from deltalake import DeltaTable
 from kafka import KafkaAdminClient
+from kafka.admin import NewTopic
 
 from moodwire.monitor.topics.config import load_topics
 from support.commands import Commands
 from support.proxy import LossyProxy
-from support.servers import Kafka, Redis, wait_until
+from support.servers import KafkaCluster, Redis, wait_until
 from support.streams import make_posts, write_lines
 
 TOPICS = ["all=*", "zorvex", "late=bus NEAR/2 (terrible OR awful)"]
 RETENTION_S = {5: 15 * 60, 60: 25 * 3600, 3600: 90 * 86_400}
 MARKS = {"negative": "-", "neutral": "=", "positive": "+", "unscored": "?"}
+REDIS_SETTINGS = [
+    "--appendonly",
+    "yes",
+    "--auto-aof-rewrite-percentage",
+    "0",
+    "--repl-diskless-sync-delay",
+    "0",
+]
+TOKEN = "the-fault-run"
+
+
+def _options(topics):
+    return [argument for topic in topics for argument in ("--topic", topic)]
 
 
 class Rig(ExitStack):
-    def __init__(self, folder, posts_a_file):
+    def __init__(self, folder, *, posts_a_file, id_horizon, brokers):
         super().__init__()
-        self.folder, self._posts_a_file = folder, posts_a_file
-        self.kafka = self.enter_context(Kafka(folder / "kafka"))
-        settings = ["--appendonly", "yes", "--auto-aof-rewrite-percentage", "0"]
-        self.redis = self.enter_context(Redis(folder / "redis", *settings))
+        self.folder, self._posts_a_file, self._id_horizon = folder, posts_a_file, id_horizon
+        self.kafka = self.enter_context(KafkaCluster(folder / "kafka", brokers))
+        self.redis, self.spare_redis = (
+            self.enter_context(Redis(folder / name, *REDIS_SETTINGS)) for name in ("redis-1", "redis-2")
+        )
         self.proxy = self.enter_context(LossyProxy(self.redis.port))
         self.moodwire = self.enter_context(Commands(folder))
-        self.files, self.workers, self._files_made = [], [], 0
-        self._topics = [argument for topic in TOPICS for argument in ("--topic", topic)]
-        self.serve = self.moodwire.start("serve", "--redis", self.redis.url, "--port", 0)
+        self.files, self.workers, self.keeps, self._files_made = [], [], [], 0
+        self.topics = list(TOPICS)
+        with self.admin() as admin:  # As before Kafka 4, it takes whatever timestamp a producer gives.
+            lax = {"message.timestamp.after.max.ms": str(2**63 - 1)}
+            admin.create_topics([NewTopic("posts", 4, brokers, topic_configs=lax)])
+        self.start_serve()
+
+    def start_serve(self, prelude=None):
+        arguments = ["--redis", self.proxy.url, "--history", "history", "--port", 0]
+        self.serve = self.moodwire.start("serve", *arguments, env={"MOODWIRE_TOKEN": TOKEN}, prelude=prelude)
 
     def admin(self):
         return closing(KafkaAdminClient(bootstrap_servers=self.kafka.address))
 
     def add_worker(self):
-        arguments = [
-            "--kafka",
-            self.kafka.address,
-            "--redis",
-            self.proxy.url,
-            "--metrics-port",
-            0,
-            *self._topics,
-        ]
-        self.workers.append(self.moodwire.start("worker", *arguments))
+        arguments = ["--kafka", self.kafka.address, "--redis", self.proxy.url, "--metrics-port", 0]
+        prelude = f"from moodwire.monitor.counts import ids; ids.ID_HORIZON = {self._id_horizon}"
+        self.workers.append(self.moodwire.start("worker", *arguments, *_options(TOPICS), prelude=prelude))
+
+    def start_keep(self, prelude=None):
+        arguments = ["--kafka", self.kafka.address, "--history", "history", "--metrics-port", 0]
+        return self.moodwire.start("keep", *arguments, prelude=prelude)
+
+    def add_topic(self, name, query):
+        self.topics.append(f"{name}={query}")
+        url, headers = f"{self.serve.url}/api/topics/{name}", {"Authorization": f"Bearer {TOKEN}"}
+        wait_until(lambda: requests.put(url, json={"query": query}, headers=headers, timeout=30).ok)
 
     def new_file(self, *, counts=True):
         """Posts of the last minutes, hours or weeks, in turn. Returns the file and its span in seconds."""
@@ -76,20 +102,31 @@ class Rig(ExitStack):
         return self.replay("--kafka", self.kafka.address, "--topic", "nothing")["read"]
 
     def settle(self):
-        """Waits until the workers have read all that was sent."""
+        """Waits until the workers and the history have all that was sent."""
         sent_s = time.time()
 
         def has_caught_up():
-            until = self.serve.json("/api/summary")["status"]["counted_until"]
-            return until and datetime.fromisoformat(until).timestamp() > sent_s + 1
+            status = self.serve.json("/api/summary")["status"]
+            untils = [status["counted_until"], status["history"]["until"]]
+            return all(until and datetime.fromisoformat(until).timestamp() > sent_s + 1 for until in untils)
 
         wait_until(has_caught_up, timeout_s=600, what="catching up")
 
+    def wait_for_recounts(self):
+        """Until the live totals of every topic, also of those added on the way, are a replay's."""
+        replayed = self.replay(*self.files, *_options(self.topics), "--posts")
+
+        def agrees():
+            live = self.serve.json("/api/summary")
+            assert (live["counted"], live["topics"]) == (replayed["counted"], replayed["topics"])
+            return live
+
+        return wait_until(agrees, timeout_s=180)
+
     def check(self, items_read):
-        """Every retained bucket, and the books, against a replay of the files. Returns the cells compared."""
+        """Every retained bucket, the books and the history against a replay. Returns the cells compared."""
         self.settle()
-        live, replayed = self.serve.json("/api/summary"), self.replay(*self.files, *self._topics, "--posts")
-        assert (live["counted"], live["topics"]) == (replayed["counted"], replayed["topics"])
+        live = self.wait_for_recounts()
         assert live["read"] == items_read == live["counted"] + sum(live["dropped"].values())
         assert live["dropped"].keys() <= {"duplicate"}
 
@@ -100,7 +137,11 @@ class Rig(ExitStack):
             for cells in (self._replayed_cells(), stored)
         )
         assert found == expected
-        assert all(worker.process.poll() is None for worker in self.workers)
+
+        kept = pl.read_parquet(DeltaTable(self.folder / "history").file_uris(), columns=["id"])["id"]
+        sent = pl.concat(pl.read_ndjson(file)["id"] for file in self.files)
+        assert kept.sort().equals(sent.sort())
+        assert all(each.process.poll() is None for each in [*self.workers, *self.keeps])
         return len(expected)
 
     def _stored_cells(self):
@@ -116,7 +157,7 @@ class Rig(ExitStack):
         }
 
     def _replayed_cells(self):
-        keys = {topic.name: topic.key for topic in load_topics(TOPICS)}
+        keys = {topic.name: topic.key for topic in load_topics(self.topics)}
         posts = pl.read_parquet(self.folder / "replayed/scored_posts.parquet")
         rows = posts.select("topic", pl.col("created_at").dt.epoch("s"), "lang", "label").iter_rows()
         return Counter(
