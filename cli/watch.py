@@ -36,6 +36,9 @@ if TYPE_CHECKING:
     from ..monitor.services.watch import Watcher
     from ..monitor.topics.config import TopicsConfig
 
+# The reading options that have no part in the id that a row is given.
+_NOT_IN_IDS = ("timezone", "reposts", "keep_fields")
+
 log = logging.getLogger("moodwire")
 
 
@@ -96,7 +99,9 @@ def watch(
     folder = data_dir or user_data_path("moodwire") / hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
     log.info("keeping the counts in %s", folder)
     classifier = Classifier(model, device=device)
-    identifying = (reading.text_field, reading.time_field, reading.id_field, reading.encoding)
+    identifying = [
+        (name, value) for name, value in vars(reading).items() if value and name not in _NOT_IN_IDS
+    ]
     options = Options(repr(identifying), repr(identity[1:]))
     with _monitor(config, classifier, folder, page, notify, None if no_history else retention) as (
         watcher,

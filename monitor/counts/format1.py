@@ -16,6 +16,9 @@ from .ids import IdLog
 from .layout import ModelChange, StoredTopic
 from .samples import withdrawn_by
 
+# Among the positions of a `watch` folder whose first posts are in no history, and may have other ids today.
+UPGRADED = "upgraded"
+
 _ID_SETS = (PREFIX + "ids:old", PREFIX + "ids:new")
 _UNFINISHED = PREFIX + "migrating"
 _POSTS_A_CALL = 1000
@@ -51,8 +54,8 @@ def retire(commands: Any, progress: Mapping[str, str]) -> None:
     """Queued with the first plan. Without these fields, a worker of format 1 is refused its next write."""
     commands.hdel(PREFIX + "meta", "model", "topics", "topics_at_ms").delete(PREFIX + "models")
     commands.hset(PREFIX + "meta", "deleted_at_s", 0).set(_UNFINISHED, 1)
-    if "watch" in progress:  # A pipe left no position, by which the history could tell that it lacks a past.
-        commands.hset(PREFIX + "positions", "upgraded", 1)
+    if "watch" in progress:
+        commands.hset(PREFIX + "positions", UPGRADED, 1)
     for key, until_ms in progress.items():
         commands.hset(PREFIX + "followed", key, until_ms)
 

@@ -1,4 +1,7 @@
-"""The posts that a batch offers to the store's samples."""
+"""The posts that a batch offers to the store's samples, and the notices that take posts out of them.
+
+A sample is a bucket's posts of lowest hash. That is uniform, and the same in any order of arrival.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,6 @@
 """What a batch adds up to: its books, its cells, and its example posts. Live counting and replay share it."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import polars as pl
@@ -72,16 +71,6 @@ def cells(posts: pl.DataFrame, width_s: int) -> pl.DataFrame:
 def regroup(cells: pl.DataFrame, start_s: pl.Expr) -> pl.DataFrame:
     """The same posts in wider buckets."""
     return cells.group_by("topic", start_s.alias("start_s"), *CELL).agg(pl.col("posts").sum())
-
-
-def sample(posts: pl.DataFrame, by: Sequence[str], size: int) -> pl.DataFrame:
-    """The `size` posts of lowest hash in each group, reposts aside.
-
-    That is a uniform sample which is the same in any order, and a sample of samples is the sample of all.
-    """
-    ranks = posts.select(*by, "hash", "repost").with_row_index("rank_row").filter(~pl.col("repost"))
-    kept = ranks.group_by(by).agg(pl.col("rank_row").bottom_k_by("hash", size)).explode("rank_row")
-    return as_examples(posts[kept["rank_row"].drop_nulls()])
 
 
 def as_examples(posts: pl.DataFrame) -> pl.DataFrame:

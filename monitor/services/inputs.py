@@ -18,7 +18,9 @@ _NEGLIGIBLE_SHARE = 0.05
 
 
 @dataclass
-class _Input:
+class _Tracker:
+    """Follows the batches of one input."""
+
     name: str
     kind: SourceKind
     unfinished: set[str]  # The keys of its sources.
@@ -56,9 +58,9 @@ class _Input:
 class Inputs:
     def __init__(self, sources: Sequence[Source]) -> None:
         self._keys = {s.key: _FILES if s.kind is SourceKind.FILE else s.name for s in sources}
-        self._inputs: dict[str, _Input] = {}
+        self._inputs: dict[str, _Tracker] = {}
         for source in sources:
-            each = self._inputs.setdefault(self._keys[source.key], _Input(source.name, source.kind, set()))
+            each = self._inputs.setdefault(self._keys[source.key], _Tracker(source.name, source.kind, set()))
             each.unfinished.add(source.key)
             if source.kind is SourceKind.FILE and len(each.unfinished) > 1:
                 each.name = f"{len(each.unfinished):,} files"

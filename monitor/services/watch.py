@@ -16,8 +16,9 @@ from ...errors import MoodwireError
 from ...ingest.items import Batch, Source, SourceError, SourceKind, no_items
 from ...ingest.outage import Outage
 from ...ingest.progress import Move, Progress
-from ...ingest.sources import read_all
+from ...ingest.sources import read_all, recognise_files
 from ..counts.connection import StaleWrite, StoreUnavailable
+from ..counts.format1 import UPGRADED
 from ..counts.writer import StoreWriter
 from .batches import BatchCounter
 from .inputs import Inputs
@@ -61,6 +62,7 @@ class Watcher:
         self, sources: Sequence[Source], options: Options, stop: Event, *, from_start: bool = False
     ) -> None:
         """Counts until `stop` is set, and stays up after the sources end so that the page can be read."""
+        recognise_files(sources, self._positions.values())
         inputs = Inputs(sources)
         inputs.go_on_from(self._store.name_inputs(inputs.names, resumed=inputs.resumable))
         self._count(
@@ -96,8 +98,7 @@ class Watcher:
         counted, remembered = self._store.counted()
         if not counted:
             from_start |= first != options  # New options are an answer to the old ones' giving nothing.
-        elif from_start and (remembered < counted or first.identifying != options.identifying):
-            cause = "it has forgotten the oldest" if remembered < counted else "it read other fields of them"
+        elif from_start and (cause := self._why_unknown(remembered < counted, first, options)):
             raise MoodwireError(
                 f"--from-start would count this folder's posts twice, as {cause}: choose another --data-dir"
             )
@@ -109,6 +110,14 @@ class Watcher:
         again = [_key(s.key) for s in sources if from_start and s.kind is SourceKind.FILE]
         forgotten = (Move(key, self._positions.get(key), "") for key in again)
         return [Move(_OPTIONS, stored, stored if stored and counted else given), *forgotten]
+
+    def _why_unknown(self, has_forgotten: bool, first: Options, options: Options) -> str | None:
+        """Why the posts that were counted might not be known if they were read again."""
+        if has_forgotten:
+            return "it has forgotten the oldest"
+        if UPGRADED in self._positions:
+            return "an earlier version gave them other ids"
+        return None if first.identifying == options.identifying else "it read other fields of them"
 
     def _step(self, arrivals: Queue[Batch], inputs: Inputs, stop: Event) -> None:
         """One write. With no posts it still shows that silence is not a stall."""
