@@ -1,5 +1,6 @@
 import csv
 import gzip
+import io
 import json
 import os
 import random
@@ -16,6 +17,8 @@ import polars as pl
 import pytest
 
 import moodwire as package
+from moodwire.monitor.read import archive, spool
+from moodwire.monitor.services.replay.tables import write_table
 from support.commands import MOODWIRE
 from support.streams import make_posts, write_lines
 
@@ -204,6 +207,12 @@ def test_outputs_replace_the_old_ones_all_together_or_not_at_all(replay, moodwir
     assert {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before
 
 
+def test_a_disk_that_fills_during_a_parquet_file_is_an_error_of_writing():
+    with open("/dev/full", "wb", buffering=0) as full, pytest.raises(OSError, match="No space left"):
+        files = {"a.csv": io.BytesIO(), "a.parquet": full}
+        write_table(files.get, "a", lambda: iter([pl.DataFrame({"a": [1]})]), is_ascii=True)
+
+
 def test_a_report_spends_its_posts_on_busy_buckets_and_on_undated_ones(replay, tmp_path):
     calm = make_posts(6000, start_s=START_S, end_s=START_S + 10 * 86_400)
     busy = make_posts(3000, start_s=START_S + 5 * 86_400, end_s=START_S + 5 * 86_400 + 3600, seed=1)
@@ -254,6 +263,20 @@ def test_a_notebook_gets_frames_whose_rows_join_back(tmp_path):
     assert package.replay(posts["text"], "zorvex").posts["row"].equals(result.posts.filter(topic="z")["row"])
     result.write(tmp_path / "out")
     assert pl.read_parquet(tmp_path / "out/scored_posts.parquet").equals(result.posts)
+
+
+def test_an_archive_too_large_for_memory_gives_the_same_results(monkeypatch):
+    posts = pl.DataFrame(make_posts(20_000, start_s=START_S, end_s=START_S + 86_400)).sample(
+        20_000, shuffle=True, seed=0
+    )
+    whole = package.replay(posts, ["zorvex", "*"])
+    monkeypatch.setattr(archive, "_MATCHES_IN_MEMORY", 5000)
+    monkeypatch.setattr(spool, "_RUN_MATCHES", 5000)
+    monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 5000)
+    in_parts = package.replay(posts, ["zorvex", "*"])
+    assert in_parts.posts.equals(whole.posts)
+    assert in_parts.series.equals(whole.series)
+    assert whole.posts["copy"].sum() == whole.series["copies"].sum() > 0
 
 
 def test_importing_the_package_loads_no_library():

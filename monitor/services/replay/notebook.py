@@ -1,9 +1,9 @@
 """`moodwire.replay`: a replay for a notebook or a script."""
 
-import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePath
 from threading import Event
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -22,35 +22,39 @@ def replay(
     *,
     every: str | None = None,
     title: str | None = None,
-    model: str | os.PathLike[str] | None = None,
+    model: str | Path | None = None,
+    keep_fields: Iterable[str] | str = (),
     **reading: Any,
 ) -> Replay:
     """Scores and counts posts, and gives `.posts`, `.series` and `.shifts` as polars frames.
 
-    `posts` is a path, several paths, or a polars or pandas frame or series, for which `row` in `.posts` is
-    the position in it, from 0.
-    `topics` maps names to queries, or lists queries; the default is every post.
-    `reading` takes the command's options for files, such as `text_field`, `timezone` and `keep_fields`.
+    `posts` is a path, several paths, or a polars or pandas frame or series. `topics` maps names to queries,
+    or lists queries; the default is every post. `reading` takes the command's options for files, such as
+    `text_field` and `timezone`. For a frame, `row` in `.posts` is the post's position in it, from 0.
     """
     if isinstance(topics, Mapping) and topics:
-        counted = [checked_topic(name, query) for name, query in topics.items()]
+        counted = [checked_topic(*named) for named in cast(Mapping[str, str], topics).items()]
     else:
-        counted = load_topics([topics] if isinstance(topics, str) else list(topics))
-    kept = reading.pop("keep_fields", ())
-    reading["keep_fields"] = (kept,) if isinstance(kept, str) else tuple(kept)
-    options, every_s = ReadOptions(**reading), parse_width_s(every) if every else None
-    if hasattr(posts, "to_frame"):
-        posts = posts.to_frame("text")
-    if isinstance(posts, pl.LazyFrame) or hasattr(posts, "columns"):
-        paths, batches = [], frame_items(_as_polars(posts), options)
+        counted = load_topics([topics] if isinstance(topics, str) else [*cast(Iterable[str], topics)])
+    kept = (keep_fields,) if isinstance(keep_fields, str) else tuple(keep_fields)
+    options, every_s = ReadOptions(keep_fields=kept, **reading), parse_width_s(every) if every else None
+    paths = _paths(posts)
+    if paths is None:
+        batches = frame_items(_as_polars(posts), options)
     else:
-        paths = [os.fspath(path) for path in ([posts] if isinstance(posts, str | os.PathLike) else posts)]
         batches = (batch.items for batch in read_all(open_archives(paths, options), {}, Event()))
-    classifier = Classifier(model and os.fspath(model))
-    return Replay(batches, counted, classifier, describe(paths, title, options.timezone), every_s=every_s)
+    about = describe(paths or [], title, options.timezone)
+    return Replay(batches, counted, Classifier(model), about, every_s=every_s)
+
+
+def _paths(posts: Any) -> list[str] | None:
+    if isinstance(posts, pl.LazyFrame) or hasattr(posts, "columns") or hasattr(posts, "to_frame"):
+        return None
+    return [str(path) for path in ([posts] if isinstance(posts, str | PurePath) else posts)]
 
 
 def _as_polars(frame: Any) -> pl.DataFrame:
+    frame = frame.to_frame("text") if hasattr(frame, "to_frame") else frame
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return frame.lazy().collect()
     # By way of lists, because polars' own conversion needs pyarrow for text and for times with a zone.

@@ -46,9 +46,7 @@ def freeze(
     snapshot, timeline = store.snapshot(), store.timeline
     topics, are_few = snapshot.topics, len(snapshot.topics) <= _FEW_TOPICS
     edges = grid.edges(timeline.start_s, timeline.end_s)
-    largest = sorted(topics, key=lambda topic: -summary.topics[topic.name].posts)[
-        : MOST_BREAKDOWNS if are_few else 0
-    ]
+    largest = sorted(topics, key=lambda topic: -summary.topics[topic.name].posts)[:MOST_BREAKDOWNS]
     return shapes.FrozenPage(
         summary=summary,
         timezone=timeline.timezone,
@@ -59,6 +57,7 @@ def freeze(
         breakdowns={
             topic.name: reader.breakdown(Question(topic), Event(), BREAKDOWN_POSTS // len(largest))
             for topic in largest
+            if are_few
         },
         chart_note=note,
     )
@@ -74,22 +73,16 @@ def _examples(
     """
     snapshot = store.snapshot()
     topics, cells = snapshot.topics, snapshot.minutes
-    keys = {topic.name: topic.key for topic in topics}
     sizes = cells.group_by("topic", grid.bucket_start(pl.col("start_s"))).agg(pl.col("posts").sum())
-    shifted = pl.DataFrame(
-        [
-            (keys[shift.topic], start_s)
-            for shift in shifts
-            for start_s in grid.edges(
-                int(shift.start.timestamp()), int((shift.end or shapes.moment(snapshot.now_s)).timestamp())
-            )[:-1]
-        ],
-        {"topic": cells.schema["topic"], "start_s": pl.Int64},
-        orient="row",
-    )
-    weights = sizes.join(
-        shifted.unique().with_columns(boost=_SHIFT_WEIGHT), ["topic", "start_s"], "left"
-    ).select("topic", "start_s", weight=pl.col("boost").fill_null(1) / pl.col("posts").sqrt())
+    keys, now = {topic.name: topic.key for topic in topics}, shapes.moment(snapshot.now_s)
+    shifted = {
+        (keys[shift.topic], int(start_s), _SHIFT_WEIGHT)
+        for shift in shifts
+        for start_s in grid.edges(int(shift.start.timestamp()), int((shift.end or now).timestamp()))[:-1]
+    }
+    schema = {"topic": cells.schema["topic"], "start_s": pl.Int64, "boost": pl.Int64}
+    boosted = sizes.join(pl.DataFrame(list(shifted), schema, orient="row"), ["topic", "start_s"], "left")
+    weights = boosted.select("topic", "start_s", weight=pl.col("boost").fill_null(1) / pl.col("posts").sqrt())
 
     def ranked(matches: pl.DataFrame) -> pl.DataFrame:
         voices = matches.filter(~pl.col("repost")).with_columns(grid.bucket_start(pl.col("time_ms") // 1000))

@@ -49,8 +49,15 @@ def write_table(
     is_ascii: bool,
 ) -> None:
     create(f"{stem}.csv").writelines(csv_chunks(tables(), is_ascii=is_ascii))
-    stream = register_io_source(lambda *_: tables(), schema=next(tables()).schema)
-    stream.sink_parquet(create(f"{stem}.parquet"))
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        return tables()
+
+    stream = register_io_source(source, schema=next(tables()).schema)
+    try:
+        stream.sink_parquet(create(f"{stem}.parquet"))
+    except pl.exceptions.ComputeError as error:  # How polars reports a full disk.
+        raise OSError(str(error).rpartition(": ")[2]) from error
 
 
 def shift_table(shifts: Sequence[ShiftStory], timezone: str) -> pl.DataFrame:
