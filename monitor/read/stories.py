@@ -25,6 +25,8 @@ _LONGEST_BASELINE_S = 28 * DAY_S
 _POSTS_FOR_WORDS, _FEWEST_WORDS = 30, 3
 # One text or author is named once it has this share of a shift's posts, and this many of the sample.
 _FLOOD_SHARE, _FLOOD_POSTS = 0.25, 5
+# A shift that closed by age is told as lasting if it was still going on this shortly before.
+_STILL_ON_S = 3 * HOUR_S
 _LEANS = {"fall": "negative", "rise": "positive"}
 
 TimeSpan = tuple[int, int]  # From and until, in seconds.
@@ -164,4 +166,6 @@ def _story(topic: Topic, found: Found, fetched: pl.DataFrame | None, *, is_stopp
         copies=shift.copies,
         flood=flood,
         every_s=shift.every_s,
+        lasting=shift.lasting
+        and (shift.closed_s or 0) - (shift.end_s or 0) <= max(_STILL_ON_S, shift.every_s),
     )

@@ -61,12 +61,14 @@ def keywords(
     ignore: Collection[str] = (),
     limit: int = 10,
     at_least: int = 0,
+    unlisted: bool = False,
 ) -> list[str]:
     """Lower-cased words and phrases, the most telling first. `ignore` holds the topic's own words.
 
-    If fewer than `at_least` stand out beyond doubt, the best guesses make up the number.
+    If fewer than `at_least` stand out beyond doubt, the best guesses make up the number. With `unlisted`,
+    no word on a stop list stands alone, however large its lift.
     """
-    terms = _Terms(posts, baseline)
+    terms = _Terms(posts, baseline, np.inf if unlisted else _LISTED_LIFT)
     chosen = _choose(terms.candidates(*_SURE, ignore), [], limit)
     if len(chosen) < at_least:
         chosen = _choose(terms.candidates(*_BEST_GUESS, ignore), chosen, at_least)
@@ -76,7 +78,7 @@ def keywords(
 class _Terms:
     """Every word and phrase of enough posts, with its keyness. No phrase crosses punctuation."""
 
-    def __init__(self, posts: Sequence[str], baseline: Sequence[str]) -> None:
+    def __init__(self, posts: Sequence[str], baseline: Sequence[str], listed_lift: float) -> None:
         self._vocabulary, self._ids, self._post_of = _words(posts, baseline)
         is_word = self._vocabulary.str.contains(r"^[#@]?\w[^/]*$|^\p{Emoji_Presentation}").to_numpy()[
             self._ids
@@ -85,6 +87,7 @@ class _Terms:
         during = int(first_posts.searchsorted(len(posts)))
         before = len(first_posts) - during
         self._is_thin = before < _THIN_BASELINE_POSTS
+        self._listed_lift = np.inf if self._is_thin else listed_lift
 
         keys = np.sort(np.concatenate([self._keys(is_word, length) for length in _WORTH]))
         positions = (keys & (np.uint64(1) << _POSITION_BITS) - np.uint64(1)).astype(np.int64)
@@ -132,9 +135,7 @@ class _Terms:
         is_negation = self._vocabulary.is_in(list(_NEGATIONS)).to_numpy()
         is_fragment = self._vocabulary.str.contains(_FRAGMENT).to_numpy() | is_negation
         vague = everyday(_VAGUE) | (is_single & is_fragment[first])
-        vague |= (
-            listed[first] & listed[last] & ~is_negation[first] & (self._is_thin | (self._lift < _LISTED_LIFT))
-        )
+        vague |= listed[first] & listed[last] & ~is_negation[first] & (self._lift < self._listed_lift)
         good = (self._lift >= least_lift) & (self._keyness >= least_keyness)
         good = np.flatnonzero(good & ~is_stop[last] & (~is_stop[first] | is_negation[first]))
 

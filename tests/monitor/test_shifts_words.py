@@ -98,3 +98,9 @@ def test_when_words_must_be_given_the_most_over_represented_are():
     during, before = posts(300, "refund", *[""] * 4), posts(1000, "refund", *[""] * 6)
     assert keywords(during, before) == []
     assert "refund" in keywords(during, before, at_least=3)
+
+
+def test_a_word_on_a_stop_list_stands_alone_only_if_that_is_allowed():
+    during, before = posts(200, "problem", "refund"), posts(1000)
+    assert sorted(keywords(during, before)) == ["problem", "refund"]
+    assert {"problem", "refund"} & set(keywords(during, before, unlisted=True)) == {"refund"}
