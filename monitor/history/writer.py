@@ -101,7 +101,9 @@ def _likeliest(files: Sequence[DataFile], times_ms: NDArray[np.int64]) -> list[D
 
 
 def _moved(ledger: HistoryLedger, progress: Progress) -> str:
-    moves, read_until_ms = progress.moves, dict.fromkeys(progress.inputs, 0) | ledger.read_until_ms
+    # A Kafka topic that is made again may have fewer partitions.
+    inputs, moves = progress.inputs or ledger.read_until_ms, progress.moves
+    read_until_ms = {key: ledger.read_until_ms.get(key, 0) for key in inputs}
     new_gaps: list[MissingSpan] = []
     for gap in progress.gaps:
         read_ms = read_until_ms.get(gap.key, ledger.kept_until_ms or 0)

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from deltalake import DeltaTable
 
-from moodwire.ingest.progress import Move
+from moodwire.ingest.progress import Move, Progress
 from moodwire.monitor.counts.layout import TopicEdit
 from moodwire.monitor.history import search, table, writer
 from moodwire.monitor.history.retention import Retention
@@ -19,7 +19,7 @@ from moodwire.monitor.history.search import Cancelled, Search, Selection
 from moodwire.monitor.history.store import History
 from moodwire.monitor.history.table import HistoryError
 from moodwire.monitor.history.upkeep import Upkeep
-from moodwire.monitor.history.writer import StaleAppend
+from moodwire.monitor.history.writer import HistoryWriter, StaleAppend
 from moodwire.monitor.topics.config import Topic
 from support.histories import DAY_MS, EVERYTHING, NOON_MS, found, keep, post, texts_on_disk
 
@@ -324,3 +324,14 @@ def test_a_commit_whose_answer_was_lost_keeps_its_files(history, ids, monkeypatc
     monkeypatch.setattr(DeltaTable, "create_write_transaction", commit_twice)
     assert keep(history, [post(1)], moves=[Move("p", None, "t:1")]) == 1
     assert ids() == ["1"]
+
+
+def test_it_is_kept_as_far_as_its_slowest_input_that_still_exists(history):
+    def kept_until_ms(inputs, **until_ms):
+        moves = tuple(Move(key, None, None, ms) for key, ms in until_ms.items())
+        HistoryWriter(history).append(None, Progress(moves, inputs), now_ms=NOON_MS)
+        return history.status().kept_until_ms
+
+    assert kept_until_ms(("a", "b"), a=5) == 0
+    assert kept_until_ms(("a", "b"), b=3) == 3
+    assert kept_until_ms(("a",), a=9) == 9
