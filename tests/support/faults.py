@@ -21,10 +21,10 @@ SESSION_S = 10
 DIE_IN_A_COMPACTION = """
 import os
 from moodwire.monitor.history import table, upkeep
-upkeep._TIER_FILES, commit = 2, table.Table.commit
+upkeep._TIER_FILES, commit = 2, table.HistoryTable.commit
 def die_with_the_new_file_written(self, on, add, remove=(), note=None):
     return os.kill(os.getpid(), 9) if add and remove else commit(self, on, add, remove, note)
-table.Table.commit = die_with_the_new_file_written
+table.HistoryTable.commit = die_with_the_new_file_written
 """
 DIE_IN_A_RECOUNT = """
 import os
