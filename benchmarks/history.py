@@ -120,10 +120,10 @@ def searched(location, brand, days=7):
 
 
 def scanned(location, brand):
-    """polars alone finds the texts that hold the word in any case, and the model scores them."""
+    """polars alone finds the posts that hold the word in any case, and the model scores them."""
     history, classifier = History(location), Classifier(device="cpu")
-    texts = history.posts.scan(*history.posts.latest().files).select("text")
-    scan = texts.filter(pl.col("text").str.contains(f"(?i){brand}"))
+    posts = history.posts.scan(*history.posts.latest().files)
+    scan = posts.filter(pl.col("text").str.contains(f"(?i){brand}"))
     found, *scanning = timed(lambda: scan.collect(engine="streaming")["text"])
     _, *scoring = timed(lambda: classifier.score_texts(found))
     return len(found), *scanning, *scoring
@@ -147,7 +147,7 @@ def week(data, folder, posts, runs):
     ours, bare = (
         [statistics.median(each) for each in zip(*side, strict=True)] for side in zip(*pairs, strict=True)
     )
-    print(f"{ours[0]:,.0f} matches ({ours[0] / status.posts:.2%}); the bare scan finds {bare[0]:,.0f} texts")
+    print(f"{ours[0]:,.0f} matches ({ours[0] / status.posts:.2%}); the bare scan finds {bare[0]:,.0f}")
     for n, clock in enumerate(("wall", "CPU"), 1):
         print(
             f"{clock}: search {ours[n]:.2f} s; bare scan {bare[n]:.2f} s + scoring {bare[n + 2]:.2f} s; "

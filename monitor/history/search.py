@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from threading import Event
 
 import polars as pl
@@ -17,11 +18,12 @@ from .store import POST_SCHEMA, History, overlapping
 from .table import FILE_ROWS, DataFile, HistoryError, in_groups
 
 # The first posts are scored in a small batch, so that a first page is quick. Later batches double.
-_FIRST_BATCH, _LARGEST_BATCH = 1000, 32_000
+_FIRST_BATCH, _LARGEST_BATCH = 1000, 16_000
 
 # Posts that wait in memory for their turn. Beyond this many, the older ones are read again later.
 _MAX_WAITING = 2 * FILE_ROWS
 
+_PREFILTERS_HELD = 256  # Making one takes as long as searching an hour.
 _HASHES = 1 << 64
 _NO_END_MS = 1 << 62
 _ORDER = ("time_ms", "hash")
@@ -92,9 +94,9 @@ class Search:
         pipeline = Pipeline(self._classifier, selection.topics)
         within = selection.within and Pipeline(self._classifier, [selection.within])
         labels = self._history.labels.of(*selection.topics)
-        wanted = selection.before & could_match(selection.topics)
+        wanted = selection.before & _could_match(*selection.topics)
         if selection.within:
-            wanted &= could_match([selection.within])
+            wanted &= _could_match(selection.within)
         size = _FIRST_BATCH
         for posts in self._newest_first(selection.start_ms, selection.end_ms, lambda: narrowing() & wanted):
             while True:
@@ -151,6 +153,11 @@ class Search:
             if set(files) <= set(table.latest().files):
                 raise
             return None
+
+
+@lru_cache(_PREFILTERS_HELD)
+def _could_match(*topics: Topic) -> pl.Expr:
+    return could_match(topics)
 
 
 def as_items(rows: pl.LazyFrame) -> pl.LazyFrame:

@@ -23,6 +23,7 @@ from ..history.store import History, Position
 from ..history.table import FILE_BYTES, FILE_ROWS, HistoryError
 from ..history.upkeep import Upkeep
 from ..history.writer import HistoryWriter, StaleAppend
+from ..pipeline import tally
 from ..pipeline.identity import admitted
 from ..pipeline.schemas import IS_POST
 
@@ -32,7 +33,8 @@ VACUUM_EVERY_S = 60
 # One that has not been round its loop for this long is stuck on a server, even if no error says so yet.
 STUCK_AFTER_S = 30
 
-_WATCH_INPUT = "batches"
+# Among `watch`'s positions: its next batch's number, and from when its posts were counted but not kept.
+_BATCHES, _UNKEPT_SINCE = "batches", "unkept_since_ms"
 
 log = logging.getLogger(__name__)
 
@@ -215,7 +217,6 @@ class WatchKeeper:
     def __init__(self, history: History | None) -> None:
         self._history, self._writer = history, history and HistoryWriter(history)
         self._outage = Outage("the history")
-        self._missed: list[Gap] = []
         self._unkept_notices: list[pl.DataFrame] = []
         self._committed_at_s = -math.inf
 
@@ -223,42 +224,67 @@ class WatchKeeper:
         self, items: pl.DataFrame, progress: Progress, positions: Mapping[str, str], now_ms: int
     ) -> Progress:
         """Returns the progress to count the batch with. A failure of the history never stops the counting."""
-        stored = positions.get(_WATCH_INPUT)
+        stored, unkept = positions.get(_BATCHES), positions.get(_UNKEPT_SINCE)
         # A store that has other positions but not this one was counted by a release that kept no history.
         before = Position.parse(stored) if stored else Position(secrets.token_hex(8), int(bool(positions)))
-        after = Position(before.epoch, before.offset + bool(len(items)))
-        losses: tuple[Gap, ...] = ()
-        if len(items) or progress.gaps or time.monotonic() - self._committed_at_s > HEARTBEAT_EVERY_S:
+        after = Position(before.epoch, before.offset + bool(len(items) or progress.gaps))
+        moves, gaps = [*progress.moves, Move(_BATCHES, stored, str(after))], list(progress.gaps)
+        if len(items) or gaps or time.monotonic() - self._committed_at_s > HEARTBEAT_EVERY_S:
             self._committed_at_s = time.monotonic()
-            self._missed += progress.gaps
-            try:
-                if not positions and self._history and self._history.rows(None, None):
-                    losses = (Gap(_WATCH_INPUT, "expired_before_start", None, now_ms, 0),)
-                self._append(items, before, after, now_ms)
-            except (HistoryError, StaleAppend) as error:
-                self._outage.begin(error)
-                if items["deletes"].any():
-                    self._unkept_notices.append(items.filter("deletes"))
-                if oldest_ms := admitted(items).select(pl.col("time_ms").filter(IS_POST).min()).item():
-                    # One gap for the whole outage, back to the oldest post that it cost.
-                    since_ms = min([oldest_ms, *(gap.since_ms or 0 for gap in self._missed)])
-                    self._missed = [Gap(_WATCH_INPUT, "not_kept", None, now_ms, since_ms)]
-        moves = (*progress.moves, Move(_WATCH_INPUT, stored, str(after)))
-        return Progress(moves, progress.inputs, progress.gaps + losses)
+            if not positions and self._has_posts():  # The store was lost, and is to be recounted.
+                gaps.append(Gap(_BATCHES, "expired_before_start", None, now_ms, 0))
+            since_ms = int(unkept) if unkept else None
+            if self._append(items, progress, before, after, since_ms, now_ms):
+                moves.append(Move(_UNKEPT_SINCE, unkept, ""))
+            else:
+                since_ms = min([since_ms or now_ms, *_starts_ms(items, progress)])
+                moves.append(Move(_UNKEPT_SINCE, unkept, str(since_ms)))
+        return Progress(tuple(moves), progress.inputs, tuple(gaps))
 
-    def _append(self, items: pl.DataFrame, before: Position, after: Position, now_ms: int) -> None:
+    def _has_posts(self) -> bool:
+        with suppress(HistoryError):
+            return bool(self._history and self._history.rows(None, None))
+        return False
+
+    def _append(
+        self,
+        items: pl.DataFrame,
+        progress: Progress,
+        before: Position,
+        after: Position,
+        unkept_since_ms: int | None,
+        now_ms: int,
+    ) -> bool:
+        """Whether the batch was kept."""
         if not (self._history and self._writer):
-            return
-        kept = self._history.ledger().positions.get(_WATCH_INPUT)
-        gaps = list(self._missed)
-        if before.offset and not (kept and Position.parse(kept).has_reached(before)):
-            gaps.append(Gap(_WATCH_INPUT, "not_kept", None, now_ms))
+            return False
         posts = admitted(pl.concat([*self._unkept_notices, items], how="diagonal_relaxed"))
-        posts = posts.with_columns(input=pl.lit(before.input(_WATCH_INPUT)), offset=before.offset)
-        move = Move(_WATCH_INPUT, kept, str(after), now_ms)
-        self._writer.append(posts, Progress((move,), gaps=tuple(gaps)), now_ms=now_ms)
-        self._missed, self._unkept_notices = [], []
+        posts = posts.with_columns(input=pl.lit(before.input(_BATCHES)), offset=before.offset)
+        try:
+            ledger, gaps = self._history.ledger(), progress.gaps
+            kept = ledger.positions.get(_BATCHES)
+            if before.offset and not (kept and Position.parse(kept).has_reached(before)):
+                since_ms = min(ledger.kept_until_ms or 0, unkept_since_ms or now_ms)
+                gaps += (Gap(_BATCHES, "not_kept", None, now_ms, since_ms),)
+            move = Move(_BATCHES, kept, str(after), now_ms)
+            self._writer.append(posts, Progress((move,), gaps=gaps), now_ms=now_ms)
+        except (HistoryError, StaleAppend) as error:
+            self._outage.begin(error)
+            if items["deletes"].any():
+                self._unkept_notices.append(items.filter("deletes"))
+            return False
+        self._unkept_notices = []
         self._outage.end()
+        return True
+
+
+def _starts_ms(items: pl.DataFrame, progress: Progress) -> list[int]:
+    """Where the time begins that a batch speaks for. A few backdated posts do not move it."""
+    posted = tally.posted_hours(admitted(items).filter(IS_POST))
+    return [
+        *(first_s * 1000 for _, first_s, _ in posted),
+        *filter(None, (gap.since_ms for gap in progress.gaps)),
+    ]
 
 
 @contextmanager

@@ -160,7 +160,7 @@ def test_a_wiped_store_gets_back_its_counts_and_the_topics_made_on_the_page(rig)
     assert coverage.share(NOW_S - 79 * 86_400, NOW_S - 31 * 3600) == 0
 
 
-def test_a_new_model_recounts_what_is_kept_and_leaves_older_counts_alone(rig, monkeypatch):
+def test_a_new_model_leaves_the_counts_from_before_the_history_alone(rig):
     rig.start(keeps=False, model="older")
     rig.count(stream(hours=5, until_s=HOUR_S - 50 * 3600))
     older = rig.cells(EARLY)
@@ -169,6 +169,19 @@ def test_a_new_model_recounts_what_is_kept_and_leaves_older_counts_alone(rig, mo
     rig.recount()
     assert rig.cells(EARLY) == older
     assert [gap.reason for gap in rig.history.status().gaps] == ["not_kept"]
+
+
+def test_an_archive_that_was_counted_with_the_history_off_is_not_recounted_away(rig):
+    rig.start(model="older")
+    rig.count(stream())
+    rig.start(keeps=False, model="older")
+    rig.count(stream(100, hours=5, until_s=HOUR_S - 3600, seed=1))
+    counted = rig.cells(EARLY)
+    rig.start()
+    rig.count([])
+    rig.recount()
+    assert rig.cells(EARLY) == counted
+    assert rig.state().due(EARLY.key).share(NOW_S - 29 * 3600, HOUR_S - 7 * 3600) == 0
 
 
 def test_a_new_model_replaces_the_old_ones_verdicts(rig):
