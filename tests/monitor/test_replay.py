@@ -208,9 +208,13 @@ def test_outputs_replace_the_old_ones_all_together_or_not_at_all(replay, moodwir
 
 
 def test_a_disk_that_fills_during_a_parquet_file_is_an_error_of_writing():
-    with open("/dev/full", "wb", buffering=0) as full, pytest.raises(OSError, match="No space left"):
-        files = {"a.csv": io.BytesIO(), "a.parquet": full}
-        write_table(files.get, "a", lambda: iter([pl.DataFrame({"a": [1]})]), is_ascii=True)
+    with Path("/dev/full").open("wb", buffering=0) as full, pytest.raises(OSError, match="No space left"):
+        write_table(
+            {"a.csv": io.BytesIO(), "a.parquet": full}.get,
+            "a",
+            lambda: iter([pl.DataFrame({"a": [1]})]),
+            is_ascii=True,
+        )
 
 
 def test_a_report_spends_its_posts_on_busy_buckets_and_on_undated_ones(replay, tmp_path):

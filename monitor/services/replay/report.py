@@ -13,6 +13,7 @@ from ...read.grid import Grid
 from ...read.posts import marked, post_shapes
 from ...read.questions import Question
 from ...read.reader import Reader
+from ...topics.config import Topic
 
 # A browser must open the report, so these are shared out among the topics.
 POINTS, EXAMPLES, BREAKDOWN_POSTS = 60_000, 1200, 10_000
@@ -46,14 +47,14 @@ def freeze(
     snapshot, timeline = store.snapshot(), store.timeline
     topics, are_few = snapshot.topics, len(snapshot.topics) <= _FEW_TOPICS
     edges = grid.edges(timeline.start_s, timeline.end_s)
-    largest = sorted(topics, key=lambda topic: -summary.topics[topic.name].posts)[:MOST_BREAKDOWNS]
+    largest = _largest_first(topics, summary)[:MOST_BREAKDOWNS]
     return shapes.FrozenPage(
         summary=summary,
         timezone=timeline.timezone,
         about=replace(reader.about(), searchable=False, min_every_s=grid.every_s),
         topics=reader.topics(trends=are_few),
         series=series.of_topics(snapshot, topics, grid.every_s, edges, by_language=are_few),
-        examples=_examples(store, classifier, grid, summary.shifts),
+        examples=_examples(store, classifier, grid, summary),
         breakdowns={
             topic.name: reader.breakdown(Question(topic), Event(), BREAKDOWN_POSTS // len(largest))
             for topic in largest
@@ -64,7 +65,7 @@ def freeze(
 
 
 def _examples(
-    store: ArchiveStore, classifier: Classifier, grid: Grid, shifts: Sequence[shapes.ShiftStory]
+    store: ArchiveStore, classifier: Classifier, grid: Grid, summary: shapes.Summary
 ) -> dict[str, list[shapes.Post]]:
     """Priority sampling (Duffield, Lund and Thorup 2007), which is uniform within each bucket.
 
@@ -77,7 +78,7 @@ def _examples(
     keys, now = {topic.name: topic.key for topic in topics}, shapes.moment(snapshot.now_s)
     shifted = {
         (keys[shift.topic], int(start_s), _SHIFT_WEIGHT)
-        for shift in shifts
+        for shift in summary.shifts
         for start_s in grid.edges(int(shift.start.timestamp()), int((shift.end or now).timestamp()))[:-1]
     }
     schema = {"topic": cells.schema["topic"], "start_s": pl.Int64, "boost": pl.Int64}
@@ -90,9 +91,24 @@ def _examples(
         return weighed.with_columns(group="topic", rank=pl.col("hash") / pl.col("weight"))
 
     drawn = store.draw(topics, ranked, max(EXAMPLES // len(topics), FEWEST_EXAMPLES))
-    by_key = {topic.key: topic for topic in topics}
-    found: dict[str, list[shapes.Post]] = {key: [] for key in by_key}
-    owners = [by_key[key] for key in drawn["topic"]]
-    for topic, post in zip(owners, marked(post_shapes(drawn), owners, classifier), strict=True):
-        found[topic.key].append(post)
+    return _marked_by_topic(drawn, _largest_first(topics, summary), classifier)
+
+
+def _largest_first(topics: Sequence[Topic], summary: shapes.Summary) -> list[Topic]:
+    return sorted(topics, key=lambda topic: -summary.topics[topic.name].posts)
+
+
+def _marked_by_topic(
+    drawn: pl.DataFrame, topics: Sequence[Topic], classifier: Classifier
+) -> dict[str, list[shapes.Post]]:
+    """Marks cost far more than scores, so only the posts of the first `topics` get them."""
+    first = {topic.key: topic for topic in topics[:_FEW_TOPICS]}
+    is_first = pl.col("topic").is_in(list(first))
+    chosen, others = drawn.filter(is_first), drawn.filter(~is_first)
+    posts = marked(post_shapes(chosen), [first[key] for key in chosen["topic"]], classifier) + post_shapes(
+        others
+    )
+    found: dict[str, list[shapes.Post]] = {topic.key: [] for topic in topics}
+    for key, post in zip([*chosen["topic"], *others["topic"]], posts, strict=True):
+        found[key].append(post)
     return {topic.name: found[topic.key] for topic in topics}
