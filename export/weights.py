@@ -37,7 +37,7 @@ class Weights:
     network: Network
     pieces: bytes
     vectors: NDArray[np.float32]
-    votes: NDArray[np.uint8]
+    language_scores: NDArray[np.uint8]
     words: bytes = b""
     exporter: Exporter = LSTM
 
@@ -47,7 +47,7 @@ class Weights:
         check_parity(self.network, graphs)
         scale = float(np.abs(self.vectors).max()) / _INT8_MAX
         vectors = np.rint(self.vectors / scale).astype(np.int8)
-        bundle = Bundle(self.manifest, graphs, self.pieces, vectors, self.votes, self.words)
+        bundle = Bundle(self.manifest, graphs, self.pieces, vectors, self.language_scores, self.words)
         checksums = {name: checksum(content) for name, content in bundle.files().items()}
         manifest = msgspec.structs.replace(self.manifest, vector_scale=scale, checksums=checksums)
         return replace(bundle, manifest=manifest, model_id=model_id(msgspec.json.encode(manifest)))
@@ -56,7 +56,9 @@ class Weights:
     def from_bundle(cls, bundle: Bundle, exporter: Exporter = LSTM) -> "Weights":
         vectors = bundle.vectors * np.float32(bundle.manifest.vector_scale)
         network = exporter.read(bundle.graphs)
-        return cls(bundle.manifest, network, bundle.pieces, vectors, bundle.votes, bundle.words, exporter)
+        return cls(
+            bundle.manifest, network, bundle.pieces, vectors, bundle.language_scores, bundle.words, exporter
+        )
 
     def save(self, work: Path) -> None:
         parts = {
@@ -64,7 +66,7 @@ class Weights:
             "network": self.network.state_dict(),
             "pieces": self.pieces,
             "vectors": torch.tensor(self.vectors),
-            "votes": torch.tensor(self.votes),
+            "language_scores": torch.tensor(self.language_scores),
         }
         partial = work / f"{_FILE}.partial"
         torch.save(parts, partial)
@@ -78,4 +80,6 @@ class Weights:
         parts = torch.load(path, map_location="cpu")
         manifest = msgspec.json.decode(parts["manifest"], type=Manifest)
         network = Lstm.from_state(parts["network"])
-        return cls(manifest, network, parts["pieces"], parts["vectors"].numpy(), parts["votes"].numpy())
+        return cls(
+            manifest, network, parts["pieces"], parts["vectors"].numpy(), parts["language_scores"].numpy()
+        )

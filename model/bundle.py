@@ -26,7 +26,7 @@ CUDA_GRAPHS = {TONE_GRAPH: "network.cuda.onnx", TARGET_GRAPH: "target.cuda.onnx"
 
 
 class Detector(msgspec.Struct, frozen=True):
-    """The columns of the vote table: a language tag such as `hi-Latn`, and its head start in votes."""
+    """The columns of the language scores: a tag such as `hi-Latn`, and the score that it starts with."""
 
     tags: list[str]
     priors: list[int]
@@ -61,12 +61,14 @@ class Bundle:
     """By file name."""
     pieces: bytes
     vectors: NDArray[np.int8]
-    votes: NDArray[np.uint8]
+    language_scores: NDArray[np.uint8]
     words: bytes = b""
     model_id: str = ""
 
     def files(self) -> dict[str, bytes]:
-        tables = dict(zip(FILES[1:], (self.pieces, _to_npy(self.vectors), _to_npy(self.votes)), strict=True))
+        tables = dict(
+            zip(FILES[1:], (self.pieces, _to_npy(self.vectors), _to_npy(self.language_scores)), strict=True)
+        )
         return self.graphs | tables | ({WORD_LIST: self.words} if self.words else {})
 
 
@@ -75,14 +77,14 @@ def read_bundle(model: str | Path | None) -> Bundle:
     folder = SHIPPED if model in (None, "default") else Path(model)
     try:
         manifest, name = _read_manifest(folder)
-        pieces, vectors, votes = (_read_checked(folder, file, manifest) for file in FILES[1:])
+        pieces, vectors, scores = (_read_checked(folder, file, manifest) for file in FILES[1:])
         needed = [TONE_GRAPH, TARGET_GRAPH] if manifest.network == "target" else [TONE_GRAPH]
         twins = [file for file in CUDA_GRAPHS.values() if file in manifest.checksums]
         graphs = {file: _read_checked(folder, file, manifest) for file in needed + twins}
         words = _read_checked(folder, WORD_LIST, manifest) if manifest.vocabulary == "words" else b""
     except (OSError, msgspec.DecodeError) as error:
         raise _damaged(folder, str(error)) from error
-    return Bundle(manifest, graphs, pieces, _from_npy(vectors), _from_npy(votes), words, name)
+    return Bundle(manifest, graphs, pieces, _from_npy(vectors), _from_npy(scores), words, name)
 
 
 def model_id(manifest_json: bytes) -> str:

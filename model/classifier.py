@@ -56,7 +56,7 @@ class _Steps:
     words: Words
     lengths: NDArray[np.int64]
     vectors: NDArray[np.float32]
-    votes: NDArray[np.uint8]
+    language_scores: NDArray[np.uint8]
 
 
 class Classifier:
@@ -81,7 +81,7 @@ class Classifier:
         self._piece_vectors = bundle.vectors
         self._vocabulary = Vocabulary(bundle.pieces, manifest.format)
         self._word_list = WordList(bundle.words, manifest.normalisation) if bundle.words else None
-        self._detector = LanguageDetector(manifest.detector, bundle.votes)
+        self._detector = LanguageDetector(manifest.detector, bundle.language_scores)
         self._language_of_tag = pl.Series("lang", [language_of(tag) for tag in manifest.detector.tags])
         self._tag_is_scored = np.isin(manifest.detector.tags, manifest.languages)
         self._class_columns = [LABELS.index(label) for label in manifest.classes]
@@ -187,7 +187,7 @@ class Classifier:
         needs_tone[targets.rows[~has_target]] = True
 
         def detect(rows: NDArray[np.int64], ids: NDArray[np.int64]) -> NDArray[np.bool_]:
-            tags[rows] = self._detector.detect(steps.votes, ids)
+            tags[rows] = self._detector.detect(steps.language_scores, ids)
             return self._tag_is_scored[tags[rows]] & needs_tone[rows]
 
         probabilities = self._run(self._tone, steps, np.arange(posts), detect)[targets.rows]
@@ -198,7 +198,9 @@ class Classifier:
     def _tags(self, words: Words) -> NDArray[np.int64]:
         steps, tags = self._steps(words), np.zeros(len(words), dtype=np.int64)
         for rows in self._tone.batches(steps.lengths):
-            tags[rows] = self._detector.detect(steps.votes, lay_out(steps.words, rows, steps.lengths[rows]))
+            tags[rows] = self._detector.detect(
+                steps.language_scores, lay_out(steps.words, rows, steps.lengths[rows])
+            )
         return tags
 
     def _score_parts(self, parts: Words) -> NDArray[np.float32]:
@@ -211,9 +213,9 @@ class Classifier:
 
     def _steps(self, words: Words) -> _Steps:
         steps = (self._word_list or self._vocabulary).steps(words)
-        vectors, votes = self._words.tables(steps.spellings)
+        vectors, language_scores = self._words.tables(steps.spellings)
         lengths = np.minimum(steps.lengths, self._manifest.max_words)
-        return _Steps(steps, lengths, vectors * np.float32(self._manifest.vector_scale), votes)
+        return _Steps(steps, lengths, vectors * np.float32(self._manifest.vector_scale), language_scores)
 
     def _run(
         self,
@@ -246,7 +248,7 @@ class Classifier:
         pieces = self._vocabulary.cut(words)
         rows = self._word_list.cut(words) if self._word_list else pieces
         vectors = rows.sum(self._piece_vectors) * word_weights(rows.counts)[:, None]
-        return vectors.round().clip(-127, 127).astype(np.int8), self._detector.word_votes(pieces)
+        return vectors.round().clip(-127, 127).astype(np.int8), self._detector.word_scores(pieces)
 
 
 def _scores(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:

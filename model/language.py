@@ -1,4 +1,4 @@
-"""Names a post's language: each word votes for the languages that it could be in."""
+"""Names a post's language by naive Bayes: each word has a score for each language."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,26 +8,26 @@ from .pieces import Pieces
 
 UNDETERMINED = "und"
 EMOJI = "und-Zsye"
-WORD_VOTES = 64
+MAX_WORD_SCORE = 64
 """The most that one word gives a language over another, so that a name or a loan cannot decide a post."""
 
 
 class LanguageDetector:
-    """The first tag is `und`, which wins when nothing votes."""
+    """The first tag is `und`, which wins when no word has a score."""
 
-    def __init__(self, detector: Detector, votes: NDArray[np.uint8]) -> None:
-        self._votes = votes
+    def __init__(self, detector: Detector, scores: NDArray[np.uint8]) -> None:
+        self._scores = scores
         self._priors = np.array(detector.priors, dtype=np.int16)
 
-    def word_votes(self, pieces: Pieces) -> NDArray[np.uint8]:
-        votes = pieces.sum(self._votes)
-        votes -= np.maximum(votes.max(axis=1, keepdims=True) - WORD_VOTES, 0)
-        return np.maximum(votes, 0, out=votes).astype(np.uint8)
+    def word_scores(self, pieces: Pieces) -> NDArray[np.uint8]:
+        scores = pieces.sum(self._scores)
+        scores -= np.maximum(scores.max(axis=1, keepdims=True) - MAX_WORD_SCORE, 0)
+        return np.maximum(scores, 0, out=scores).astype(np.uint8)
 
-    def detect(self, word_votes: NDArray[np.uint8], ids: NDArray[np.int64]) -> NDArray[np.int64]:
+    def detect(self, word_scores: NDArray[np.uint8], ids: NDArray[np.int64]) -> NDArray[np.int64]:
         """The tag's number for each column of `ids`."""
-        votes = word_votes.take(ids, axis=0).sum(axis=0, dtype=np.uint16)
-        return (votes.astype(np.int32) + self._priors).argmax(axis=1)
+        scores = word_scores.take(ids, axis=0).sum(axis=0, dtype=np.uint16)
+        return (scores.astype(np.int32) + self._priors).argmax(axis=1)
 
 
 def language_of(tag: str) -> str:

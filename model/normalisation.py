@@ -40,7 +40,7 @@ _NEWLINE = ord("\n")
 _OFTEN_DOUBLED = np.array([ord(character) for character in "ekols0()!?."])
 
 
-def lower_case(words: pl.Series) -> pl.Series:
+def _lower_case(words: pl.Series) -> pl.Series:
     """Also turns bold, wide and other such letters into plain ones."""
     odd = words.str.contains(f"[^{_PLAIN_LETTERS}]").arg_true()
     return words.clone().scatter(odd, words.gather(odd).str.normalize("NFKC")).str.to_lowercase()
@@ -52,7 +52,7 @@ def plain_letters(words: pl.Series) -> pl.Series:
 
 def clean(spellings: pl.Series) -> pl.Series:
     """The spelling in which both scoring and matching compare words. Accents, `#` and `@` stay."""
-    return lower_case(plain_letters(spellings)).str.replace_many(ONE_LETTER | _ARABIC_MARKS)
+    return _lower_case(plain_letters(spellings)).str.replace_many(ONE_LETTER | _ARABIC_MARKS)
 
 
 def tag_parts(spellings: pl.Series) -> pl.Series:
@@ -75,7 +75,7 @@ def normalise(words: pl.Series) -> str:
         .scatter(words.str.starts_with("@").arg_true(), MENTION_WORD)
         .scatter(hashtags, words.gather(hashtags).str.replace_all(r"(\p{Ll})(\p{Lu})", "$1 $2"))
     )
-    lines = lower_case(words).extend_constant("", 1).str.join("\n")
+    lines = _lower_case(words).extend_constant("", 1).str.join("\n")
     return _unstretched(lines.str.replace_many(_SPELLINGS).item())
 
 

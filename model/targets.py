@@ -9,6 +9,8 @@ from .words import TARGET, Targets, Words, offsets_of, spans, split_words
 
 # A possessive or a Turkish case; or the ending of a word in Cyrillic letters, or a Korean particle.
 _ENDING = r"^(?:'\w*|[\p{Cyrillic}\p{Hangul}]{0,4})$"
+# A sigil, a French or Italian article, and accents.
+_NOT_THE_NAME = r"^(?:[#@]|(?:[ld]|qu|un|(?:de|da|ne|su|a)ll)')\b|[\u0300-\u036f]"
 # The vowel that a Russian name drops before an ending: `Почта`, `Почту`.
 _DROPPED_VOWEL = r"(\p{Cyrillic}{4})[аяоеиь]$"
 # A shorter name is part of too many handles by chance.
@@ -75,4 +77,4 @@ def blanked(words: Words, targets: Targets) -> tuple[Words, NDArray[np.bool_]]:
 
 
 def _keys(spellings: pl.Series) -> pl.Series:
-    return clean(spellings).str.normalize("NFD").str.replace_all(r"^[#@]\b|[\u0300-\u036f]", "")
+    return clean(spellings).str.normalize("NFD").str.replace_all(_NOT_THE_NAME, "")

@@ -8,7 +8,7 @@ import sklearn.feature_extraction.text
 from numpy.typing import NDArray
 
 from ..model.bundle import Detector
-from ..model.language import EMOJI, UNDETERMINED, WORD_VOTES
+from ..model.language import EMOJI, UNDETERMINED, MAX_WORD_SCORE
 from ..model.normalisation import LINK_WORD, MENTION_WORD
 from ..model.pieces import UNKNOWN_PIECE, Vocabulary
 from ..model.words import UNSPACED, spans
@@ -16,7 +16,7 @@ from .kazakh import respelled_posts
 from .student import Reading
 from .vocabulary import EMOJI_SIGN, EMOTICON, WORD_START
 
-_VOTES_A_NAT = 4
+_POINTS_A_NAT = 4
 # The share of a piece that a language never used falls with the size of its corpus, at this rate. With one
 # share for all, a language with little text loses its sentences to a neighbour that has seen more words.
 _UNSEEN_SHARE, _UNSEEN_POWER = 0.0026, -0.7
@@ -24,15 +24,21 @@ _UNSEEN_SHARE, _UNSEEN_POWER = 0.0026, -0.7
 _COUNT_POWER = 0.8
 _SPELLING_WEIGHT = 0.09
 _MIN_LETTER_USES = 5
-_UNSUPPORTED_PRIOR = -24
-_SUPPORTED_PRIOR = -4
+# Each language's start, behind the first supported one: in a stream most posts are in that, and one name or
+# slip of the finger must not outweigh it.
+_UNSUPPORTED_PRIOR = -32
+_SUPPORTED_PRIOR = -12
+# Hindi in Latin letters is rare, and its posts are in good part English. A piece that English uses about as
+# often is put down to that, and keeps only a share of its count.
+_MIXED_TAG, _MIXED_WITH, _MIXED_PRIOR = "hi-Latn", "en", -24
+_ABOUT_AS_OFTEN, _BORROWED_SHARE = 0.7, 0.15
 _NO_LANGUAGE = rf"^[^\p{{L}}\p{{M}}]*$|^{WORD_START}(?:{LINK_WORD}|{MENTION_WORD}|rt|{EMOTICON})$"
 
 
 def train_detector(
     posts: pl.DataFrame, table: pl.DataFrame, vocabulary: Vocabulary, supported: list[str]
 ) -> tuple[Detector, NDArray[np.uint8]]:
-    """The detector and its votes, a row a piece.
+    """The detector and its language scores, a row for each piece of `table`.
 
     A word that many languages share goes to a supported language, and to the first of those.
     """
@@ -43,26 +49,31 @@ def train_detector(
     tags: list[str] = tagged.unique().sort().to_list()
     counts = _piece_counts(Reading.of(posts["text"], vocabulary), tagged, tags, len(pieces))
     sizes = counts.sum(axis=0)
+    spelling = _spelling_evidence(pieces, counts)
+    if {_MIXED_TAG, _MIXED_WITH} <= set(tags):
+        mixed, lender = tags.index(_MIXED_TAG), tags.index(_MIXED_WITH)
+        is_borrowed = counts[:, lender] / sizes[lender] > _ABOUT_AS_OFTEN * counts[:, mixed] / sizes[mixed]
+        counts[is_borrowed, mixed] *= _BORROWED_SHARE
     evidence = np.log(counts / sizes + _UNSEEN_SHARE * sizes**_UNSEEN_POWER)
-    evidence += _SPELLING_WEIGHT * _spelling_evidence(pieces, counts)
-    votes = np.zeros((len(pieces), 2 + len(tags)), dtype=np.uint8)
+    evidence += _SPELLING_WEIGHT * spelling
+    scores = np.zeros((len(pieces), 2 + len(tags)), dtype=np.uint8)
     behind = evidence.max(axis=1, keepdims=True) - evidence
-    votes[:, 2:] = np.rint(np.maximum(WORD_VOTES - _VOTES_A_NAT * behind, 0))
+    scores[:, 2:] = np.rint(np.maximum(MAX_WORD_SCORE - _POINTS_A_NAT * behind, 0))
 
     unknown = (pieces.str.len_chars() == 1).to_numpy() & (counts.sum(axis=1) < _MIN_LETTER_USES)
     unknown &= ~pieces.str.contains(UNSPACED).to_numpy()
     unknown[UNKNOWN_PIECE] = True
-    votes[unknown] = 0
-    votes[unknown, 0] = WORD_VOTES // 2
-    votes[pieces.str.contains(_NO_LANGUAGE).to_numpy()] = 0
-    votes[pieces.str.contains(rf"^{WORD_START}(?:{EMOJI_SIGN}|{EMOTICON})$").to_numpy(), 1] = 1
+    scores[unknown] = 0
+    scores[unknown, 0] = MAX_WORD_SCORE // 2
+    scores[pieces.str.contains(_NO_LANGUAGE).to_numpy()] = 0
+    scores[pieces.str.contains(rf"^{WORD_START}(?:{EMOJI_SIGN}|{EMOTICON})$").to_numpy(), 1] = 1
     is_code = (table["row"] != np.arange(len(table))) & ~table["is_name"]
-    votes[is_code.to_numpy()] = votes[table["row"].filter(is_code).to_numpy()]
+    scores[is_code.to_numpy()] = scores[table["row"].filter(is_code).to_numpy()]
 
-    priors = dict.fromkeys(supported, _SUPPORTED_PRIOR) | {supported[0]: 0}
+    priors = dict.fromkeys(supported, _SUPPORTED_PRIOR) | {_MIXED_TAG: _MIXED_PRIOR, supported[0]: 0}
     return Detector(
         [UNDETERMINED, EMOJI, *tags], [0, 0, *(priors.get(tag, _UNSUPPORTED_PRIOR) for tag in tags)]
-    ), votes
+    ), scores
 
 
 def _piece_counts(reading: Reading, lang: pl.Series, tags: list[str], size: int) -> NDArray[np.float32]:

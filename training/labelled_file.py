@@ -11,6 +11,8 @@ from .errors import TrainingError
 
 _TEXT_NAMES = ("text", "tweet", "post", "message", "comment", "review", "content", "body", "sentence")
 _LABEL_NAMES = ("label", "sentiment", "polarity", "class", "target")
+# The apostrophe that keeps a spreadsheet from taking a text for a formula, as in moodwire's own files.
+_FORMULA_GUARD = r"^'(\s*[=+\-@])"
 _SPELLED = {name: label for label in LABELS for name in (label, label[:3])}
 # Other numbers are not guessed: 1 is positive, neutral or negative, as each file has it.
 _SIGNED = dict(zip(("-1", "0", "1"), LABELS, strict=True))
@@ -40,6 +42,7 @@ class LabelledFile:
         target = (
             self._column(table, self.target_field, ["target"], "--target-field") if has_target else pl.lit("")
         )
+        text, target = (column.str.replace(_FORMULA_GUARD, "$1") for column in (text, target))
         target = target.str.strip_chars().replace("", None)
         posts = table.select(text=text, label=_plain(label), target=target).filter(
             pl.col("text").str.strip_chars() != "", pl.col("label") != ""

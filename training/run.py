@@ -66,7 +66,7 @@ class TrainingRun:
         # The quick steps come first, so that a missing corpus is found before the teachers' hours.
         held_out = self._read(recipe.student.calibrate_on)
         spoken = sample_corpora(self.data, recipe.detector, recipe.seed)
-        detector, votes = train_detector(spoken, self._pieces, self._vocabulary, recipe.languages)
+        detector, scores = train_detector(spoken, self._pieces, self._vocabulary, recipe.languages)
         examples = self._examples()
         student, network = self._student(with_retyped(self._with_targets(examples), recipe.seed))
         calibrate(student, network, held_out, self._vocabulary)
@@ -79,7 +79,7 @@ class TrainingRun:
             detector=detector,
             data=dict(learned.group_by("corpus").len().sort("corpus").iter_rows()),
         )
-        weights = Weights(manifest, network, piece_model(self._pieces), student.table.folded(), votes)
+        weights = Weights(manifest, network, piece_model(self._pieces), student.table.folded(), scores)
         weights.save(self.work)
         return weights
 
@@ -134,7 +134,7 @@ class TrainingRun:
             recipe.dropout,
             targets=True,
         )
-        rows = self._pieces["row"].to_numpy()
+        rows = self._pieces["row"].to_numpy(writable=True)
         student = Student(PieceTable(features, projection, recipe.vector_size, rows), network).to(self.device)
         checkpoint = self.work / f"student-{settings_key(self.recipe, examples['text'].to_list())}.pt"
         for _ in fit(student, examples, self._vocabulary, recipe.schedule, self.recipe.seed, checkpoint):

@@ -199,14 +199,21 @@ def test_every_sixth_word_of_half_the_posts_is_translated_unless_very_common():
     assert all(post[-6:] == ["the"] * 6 for post in mixed)
 
 
-def test_a_linear_map_is_found_and_translates_words_that_it_never_saw():
+@pytest.mark.parametrize("method", ["ridge", "orthogonal"])
+def test_a_linear_map_is_found_and_translates_words_that_it_never_saw(method):
     languages = TwoLanguages(*(PlainText.of(pl.Series(texts(lang, 200)), "letters") for lang in ("ru", "kk")))
     listed, rng = pairs("ru", "kk"), np.random.default_rng(0)
     russian, kazakh = map(list, zip(*listed, strict=True))
     vectors, turn = rng.standard_normal((len(listed), 8)), rng.standard_normal((8, 8))
-    space = languages.ridge_space(
-        listed[5:], WordVectors(russian, vectors), WordVectors(kazakh, vectors @ turn)
-    )
+    turn = turn if method == "ridge" else np.linalg.qr(turn)[0]
+    tables = WordVectors(russian, vectors), WordVectors(kazakh, vectors @ turn)
+    bands = languages.precision_by_band(listed, *tables, method)
+    assert [(each["words"] > 0, each["at 1"]) for each in bands.values()] == [
+        (True, 1),
+        (False, 0),
+        (False, 0),
+    ]
+    space = languages.mapped_space(listed[5:], *tables, method)
     assert languages.precision(listed[:5], space)["at 1"] == 1
     assert languages.precision(list(zip(russian[:5], kazakh[5:], strict=False)), space)["at 1"] == 0
 

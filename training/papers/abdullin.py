@@ -14,7 +14,7 @@ from ..corpora import read_corpora, shuffled
 from .abdullin_report import ROWS, Row, pair_map, write_report
 from .methods import METHODS
 from .report import Report
-from .spaces import Pair, TwoLanguages, read_pairs
+from .spaces import HELD_OUT_EVERY, Pair, TwoLanguages, read_pairs
 from .study import SHIPPED, Margins, Measures, Results, Study, Task, balanced, data_key, hits, split_off
 from .word_vectors import PlainText, WordVectors
 
@@ -23,7 +23,6 @@ _TRAINING_POSTS = 80_000
 _ENGLISH_TEST_POSTS = 20_000
 _VALIDATION_POSTS = 2000
 _PLAIN_ENGLISH_POSTS = 200_000
-_HELD_OUT_EVERY = 5
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class _Bench:
             "mixed": study.vectors(
                 self.name, self.key, lambda: self.languages.mixed_space(self.pairs, _METHOD.skip_gram)
             ),
-            "ridge": self.languages.ridge_space(self.pairs, source.vectors(study), target.vectors(study)),
+            "ridge": self.languages.mapped_space(self.pairs, source.vectors(study), target.vectors(study)),
         }
 
     def task(self, row: Row) -> Task:
@@ -101,7 +100,7 @@ def reproduce(study: Study) -> Path:
 
     en_ru = pairs("en-ru.mueller") + pairs("en-ru.xling.train"), pairs("en-ru.xling.test")
     apertium = pairs("ru-kk.apertium")
-    held_out = set(np.random.default_rng(0).permutation(sorted(dict(apertium)))[::_HELD_OUT_EVERY])
+    held_out = set(np.random.default_rng(0).permutation(sorted(dict(apertium)))[::HELD_OUT_EVERY])
     english, russian, kazakh = languages = _languages(study)
     benches = [
         _Bench(study, (english, russian), *en_ru),
@@ -113,6 +112,11 @@ def reproduce(study: Study) -> Path:
         for name, space in bench.spaces.items():
             precision = bench.languages.precision(bench.held_out, space)
             results[f"{bench.name}-{name}"] = [precision | {"pairs": len(bench.pairs)}]
+    for bench, listed in zip(benches, ([*en_ru[0], *en_ru[1]], apertium), strict=True):
+        source, target = (each.vectors(study) for each in bench.both)
+        for method in ("ridge", "orthogonal"):
+            bands = bench.languages.precision_by_band(listed, source, target, method)
+            results |= {f"{bench.name}-{method}-{band}": [measures] for band, measures in bands.items()}
     tasks = [(bench, bench.task(row)) for bench in benches for row in ROWS if row.pair == bench.name]
     for seed in range(1, study.seeds + 1):
         for bench, task in tasks:

@@ -7,7 +7,7 @@ from typing import Any
 import sklearn.manifold
 
 from .report import BLUE, GREY, ORANGE, Report, new_figure, spread
-from .spaces import Pair, TwoLanguages
+from .spaces import BANDS, Pair, TwoLanguages
 from .study import SHIPPED, Results
 from .word_vectors import WordVectors
 
@@ -75,6 +75,7 @@ def write_report(report: Report, results: Results, figure: Any) -> Path:
             sizes = [f"{runs[0][count]:,.0f}" for count in counts]
             rows.append([f"{pair}, {title}", *sizes, *(spread(runs, rank) for rank in ranks)])
     report.table(["space", "dictionary pairs", "held-out words", "candidates", *ranks], rows)
+    _band_table(report, results)
     report.figure(
         "tsne",
         figure,
@@ -82,6 +83,25 @@ def write_report(report: Report, results: Results, figure: Any) -> Path:
         "commonest words, and lines join the commonest held-out pairs.",
     )
     return report.write()
+
+
+def _band_table(report: Report, results: Results) -> None:
+    report.text(
+        "Those words are mostly rare in so little text, and a rare word's vector is poor. Here every fifth word "
+        "of the dictionary is held out instead, and the words are grouped by how common they are. Beside the "
+        "paper's ridge map is an orthogonal one, which only rotates the vectors."
+    )
+    methods, ranks = ("ridge", "orthogonal"), ("at 1", "at 10")
+    rows = [
+        [
+            f"{pair}, {band}",
+            f"{results[f'{pair}-ridge-{band}'][0]['words']:,.0f}",
+            *(spread(results[f"{pair}-{method}-{band}"], rank) for method in methods for rank in ranks),
+        ]
+        for pair in ("en-ru", "ru-kk")
+        for band in BANDS
+    ]
+    report.table(["words", "held out", *(f"{method} {rank}" for method in methods for rank in ranks)], rows)
 
 
 def _sentiment_table(report: Report, results: Results, title: str, pair: str) -> None:

@@ -21,7 +21,7 @@ from .recurrent import Recurrent, Shape
 from .traced import TRACED
 from .word_vectors import SkipGram, WordVectors
 
-# The examples leave room for doubt in a label. The papers do not.
+# `from_labels` leaves room for doubt in a label. The papers do not.
 _CERTAINTY = 10
 
 
@@ -102,7 +102,9 @@ class Trained:
             data=self.data,
         )
         vectors, words = self.table.vectors, _lines(self.table)
-        return Weights(manifest, self.network, base.pieces, vectors, base.votes, words, TRACED).to_bundle()
+        return Weights(
+            manifest, self.network, base.pieces, vectors, base.language_scores, words, TRACED
+        ).to_bundle()
 
 
 def train(

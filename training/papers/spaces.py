@@ -1,24 +1,30 @@
 """The two ways of Abdullin et al. to one space for the words of two languages."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 import sklearn.linear_model
+from numpy.typing import NDArray
 
 from ...model.word_list import Normalisation, spellings
 from ..errors import TrainingError
 from .word_vectors import PlainText, SkipGram, WordVectors
 
 Pair = tuple[str, str]
+MapName = Literal["ridge", "orthogonal"]
+_Vectors = NDArray[np.floating]
 
+HELD_OUT_EVERY = 5
 _REPLACE_EVERY = 6
 # A word with a larger share of its text has too many senses for one translation.
 _VERY_COMMON = 0.01
+BANDS = {"commonest 1,000": range(1000), "next 4,000": range(1000, 5000), "the rest": range(5000, 10**9)}
+"""Words by their rank in their own language's text."""
 _RIDGE = {"alpha": 0.01, "tol": 1e-4}
 
 
@@ -52,14 +58,19 @@ class TwoLanguages:
         """Vectors learned from the pseudo-bilingual corpus."""
         return skip_gram.learn(PseudoBilingual(self, pairs)).standardised()
 
-    def ridge_space(self, pairs: list[Pair], source: WordVectors, target: WordVectors) -> WordVectors:
-        """Each language's own vectors, with the source's mapped onto the target's by ridge regression."""
-        library: Any = sklearn.linear_model
+    def mapped_space(
+        self, pairs: list[Pair], source: WordVectors, target: WordVectors, method: MapName = "ridge"
+    ) -> WordVectors:
+        """Each language's own vectors, with the source's mapped onto the target's."""
         sources, targets = zip(*self.usable(pairs), strict=True)
-        ridge = library.Ridge(**_RIDGE).fit(source.of(sources).astype(np.float64), target.of(targets))
+        if method == "orthogonal":
+            source, target = _on_the_sphere(source), _on_the_sphere(target)
+        translate = {"ridge": _ridge, "orthogonal": _orthogonal}[method](
+            source.of(sources), target.of(targets)
+        )
         mapped = [word for word in source.words if not self.is_target(word)]
         kept = [word for word in target.words if self.is_target(word)]
-        vectors = np.vstack([ridge.predict(source.of(mapped)), target.of(kept)], dtype=np.float32)
+        vectors = np.vstack([translate(source.of(mapped)), target.of(kept)], dtype=np.float32)
         return WordVectors(mapped + kept, vectors).standardised()
 
     def testable(self, pairs: Iterable[Pair], space: WordVectors) -> list[Pair]:
@@ -78,6 +89,39 @@ class TwoLanguages:
             ranks[word] = min(rank, ranks.get(word, rank))
         hits = {f"at {k}": sum(rank < k for rank in ranks.values()) / max(len(ranks), 1) for k in (1, 5, 10)}
         return hits | {"words": len(ranks), "candidates": len(candidates)}
+
+    def precision_by_band(
+        self, pairs: list[Pair], source: WordVectors, target: WordVectors, method: MapName
+    ) -> dict[str, dict[str, float]]:
+        """`precision` for each of `BANDS`, on every fifth source word, with a map made from the others."""
+        usable = self.usable(pairs)
+        tested = set(sorted(dict(usable), key=source.rows.__getitem__)[::HELD_OUT_EVERY])
+        held_out = [pair for pair in usable if pair[0] in tested]
+        unseen = {word for pair in held_out for word in pair}
+        space = self.mapped_space(
+            [pair for pair in usable if unseen.isdisjoint(pair)], source, target, method
+        )
+        return {
+            band: self.precision([pair for pair in held_out if source.rows[pair[0]] in ranks], space)
+            for band, ranks in BANDS.items()
+        }
+
+
+def _ridge(sources: _Vectors, targets: _Vectors) -> Callable[[_Vectors], _Vectors]:
+    """The paper's map."""
+    library: Any = sklearn.linear_model
+    return library.Ridge(**_RIDGE).fit(sources.astype(np.float64), targets).predict
+
+
+def _orthogonal(sources: _Vectors, targets: _Vectors) -> Callable[[_Vectors], _Vectors]:
+    """The best rotation (Xing et al. 2015). Ridge shrinks every word toward the mean, and this cannot."""
+    left, _, right = np.linalg.svd(sources.T @ targets)
+    return lambda vectors: vectors @ left @ right
+
+
+def _on_the_sphere(table: WordVectors) -> WordVectors:
+    centred = table.standardised()
+    return WordVectors(table.words, centred.directions(table.words))
 
 
 class PseudoBilingual:
