@@ -50,14 +50,15 @@ def score(
     from ..model import Classifier
     from ..monitor.pipeline.cores import on_every_core
     from ..monitor.pipeline.score import score_items
-    from .lines import LINES
+    from .lines import LINES, Layout
 
     classifier = Classifier(model, device=device)
     lines = LINES[form or ("table" if sys.stdout.isatty() else "jsonl")]
     source = read_files(files, reading, progress=not sys.stdout.isatty()) if files else None
 
     def scored(number: int, items: "pl.DataFrame") -> bytes:
-        return lines(score_items(items, classifier, target=target, explain=explain), number == 0).encode()
+        verdicts = score_items(items, classifier, target=target, explain=explain)
+        return lines(verdicts, Layout(number == 0, reading.keep_fields)).encode()
 
     def write(content: bytes) -> None:
         sys.stdout.buffer.write(content)

@@ -3,7 +3,7 @@
 There are no shape operators, so that every node can run on a GPU.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,8 @@ _IR_VERSION = 8
 class GraphBuilder:
     """Values are passed by name. The inputs are `vectors` and `ids`."""
 
-    def __init__(self, inputs: int, classes: int) -> None:
-        self._inputs, self._classes = inputs, classes
+    def __init__(self, inputs: int, hidden: int, classes: int) -> None:
+        self._inputs, self._hidden, self._classes = inputs, hidden, classes
         self.nodes: list[onnx.NodeProto] = []
         self._constants: dict[str, NDArray[Any]] = {}
 
@@ -40,28 +40,31 @@ class GraphBuilder:
         self,
         step: Sequence[onnx.NodeProto],
         states: Sequence[str],
-        words: str,
-        sizes: tuple[int, int],
+        inputs: Mapping[str, str],
         output: str | None = None,
+        *,
         backward: bool = False,
     ) -> list[str]:
-        """The last states, from zeros, and then every step's `output`. `sizes` are a word's and a state's.
+        """The last states, which start at zero, and then every step's `output`.
 
-        `step` makes each `next_STATE` from `word` and the states.
+        `step` makes each `next_STATE` from the states, and from one step of each of `inputs` under its key.
+        One of those is `word`.
         """
-        inputs, hidden = sizes
         results = [*(f"next_{state}" for state in states), *([output] if output else [])]
+        given = [
+            *(_floats(state, "posts", self._hidden) for state in states),
+            *map(helper.make_empty_tensor_value_info, inputs),
+        ]
         body = helper.make_graph(
-            step,
-            "step",
-            [*(_floats(state, "posts", hidden) for state in states), _floats("word", "posts", inputs)],
-            [_floats(name, "posts", hidden) for name in results],
+            step, "step", given, [_floats(name, "posts", self._hidden) for name in results]
         )
-        first = self.add("Gather", words, self.constant(0))
-        zeros = self.add("MatMul", first, self.constant(np.zeros(sizes, dtype=np.float32)))
-        order = {"scan_input_directions": [1], "scan_output_directions": [1]} if backward else {}
+        first_words = self.add("Gather", inputs["word"], self.constant(0))
+        zeros = self.add(
+            "MatMul", first_words, self.constant(np.zeros((self._inputs, self._hidden), np.float32))
+        )
+        order = {"num_scan_inputs": len(inputs), "scan_input_directions": [int(backward)] * len(inputs)}
         return self.several(
-            "Scan", len(results), *[zeros] * len(states), words, body=body, num_scan_inputs=1, **order
+            "Scan", len(results), *[zeros] * len(states), *inputs.values(), body=body, **order
         )
 
     def finish(self, logits: str, note: str | None = None) -> bytes:

@@ -7,8 +7,6 @@ import torch
 from torch import Tensor, nn
 
 GATES = ("input", "candidate", "output")
-OFF_TARGET = -2.0
-"""Added to the outputs away from the target. They lie within ±1, so a maximum then passes them over."""
 
 
 class Network(nn.Module):
@@ -62,8 +60,8 @@ class TargetLayer(Layer):
     def forward(self, vectors: Tensor, present: Tensor, is_target: Tensor) -> Tensor:
         """Its strongest outputs anywhere, and at the target."""
         outputs = self.read(vectors.flip(0))[0].flip(0)
-        at_target = (outputs + OFF_TARGET * ~is_target[..., None]).max(dim=0).values
-        return torch.cat([_pooled(outputs, present), at_target], dim=1)
+        # Outputs lie within ±1. Raised by one, those at the target survive a pooling from zero.
+        return torch.cat([_pooled(outputs, present), _pooled(outputs + 1, is_target) - 1], dim=1)
 
 
 class Lstm(Layer, Network):

@@ -8,7 +8,7 @@ import sklearn.feature_extraction.text
 from numpy.typing import NDArray
 
 from ..model.bundle import Detector
-from ..model.language import EMOJI, UNDETERMINED, MAX_WORD_SCORE
+from ..model.language import EMOJI, MAX_WORD_SCORE, UNDETERMINED
 from ..model.normalisation import LINK_WORD, MENTION_WORD
 from ..model.pieces import UNKNOWN_PIECE, Vocabulary
 from ..model.words import UNSPACED, spans

@@ -35,6 +35,18 @@ def test_every_item_gets_a_line_in_order(moodwire):
     assert unscored == {"id": "ka", "lang": "ka", "label": None, "score": None, "probabilities": None}
 
 
+def test_engagement_and_kept_fields_are_carried(moodwire, tmp_path):
+    posts = [{"text": "I love it", "engagement": 7, "region": 'the "north"', "label": "=x"}, {"text": "Bad"}]
+    (tmp_path / "posts.jsonl").write_text("\n".join(map(json.dumps, posts)))
+    command = ["score", tmp_path / "posts.jsonl", "--keep-field", "region", "--keep-field", "label"]
+    first, second = map(json.loads, moodwire.run(*command).stdout.splitlines())
+    assert (first["engagement"], first["fields"]) == (7, {"region": 'the "north"', "label": "=x"})
+    assert list(second) == ["id", "lang", "label", "score", "probabilities"]
+    row, _ = csv.DictReader(io.StringIO(moodwire.run(*command, "--format", "csv").stdout))
+    carried = [row[column] for column in ("label", "engagement", "region", "field_label")]
+    assert carried == ["positive", "7", 'the "north"', "'=x"]
+
+
 def test_explain_shares_out_the_score(moodwire):
     line = json.loads(moodwire.run("score", "--text", "the update is terrible", "--explain").stdout)
     assert min(line["words"], key=lambda word: word["share"])["word"] == "terrible"

@@ -18,7 +18,7 @@ OPSET = 17
 CUDA_OPERATORS = {
     *("Add", "Cast", "Concat", "Gather", "Gemm", "Identity", "MatMul", "Max", "Mul"),
     *("ReduceL1", "Relu", "Scan", "Sigmoid", "Softmax", "Split", "Sub", "Tanh", "Where"),
-    *("Equal", "LSTM", "ReduceMax", "Squeeze", "Unsqueeze"),
+    *("LSTM", "Min", "ReduceMax", "Squeeze"),
 }
 
 

@@ -40,10 +40,10 @@ features = [
     {{ model = "{model}", layer = "input", size = 8 }},
     {{ model = "tiny", layer = "output", size = 4 }},
 ]
-labels = {{ "sentiment/*/*.train" = 1.0 }}
+labels = {{ "sentiment/*/*.train" = 1.0, "targets/*/*.train" = 2.0 }}
 prior_weight = 0.5
 negation = 0.005
-calibrate_on = ["sentiment/*/*.valid"]
+calibrate_on = ["sentiment/*/*.valid", "targets/*/*.valid"]
 schedule = {{ epochs = 4, batch_posts = 32, learning_rate = 0.02, offset_rate = 3.0, weight_decay = 0.0 }}
 
 [teachers.tiny]
@@ -51,7 +51,7 @@ model = "{model}"
 layers = 1
 tuned_layers = 1
 learning_rate = 0.02
-tune_on = {{ "sentiment/*/*.train" = 1000 }}
+tune_on = {{ "sentiment/*/*.train" = 1000, "targets/*/*.train" = 100 }}
 languages = ["en", "kk"]
 label = {{ "unlabelled/*/*" = 100 }}
 """
@@ -65,6 +65,22 @@ def made_up_posts(lang, count, seed):
         yield {"text": " ".join(rng.sample(text, len(text))), "lang": lang, "label": label}
 
 
+def made_up_comparisons(count, seed):
+    """Each text has two names, and a row for the attitude to each."""
+    rng = random.Random(seed)
+    for _ in range(count):
+        names, labels = (
+            rng.sample(["Brenvo", "Dexa", "Lumio"], 2),
+            rng.sample(["negative", "neutral", "positive"], 2),
+        )
+        text = " and ".join(
+            f"{name} was {rng.choice(WORDS['en'][label])}" for name, label in zip(names, labels, strict=True)
+        )
+        for name, label in zip(names, labels, strict=True):
+            spans = [[text.index(name), text.index(name) + len(name)]]
+            yield {"text": text, "lang": "en", "label": label, "target": name, "spans": spans}
+
+
 def write_data(folder):
     files = {"language/plain.train": ("fi", 100), "unlabelled/en/posts": ("en", 100)}
     for lang in ("en", "kk"):
@@ -74,6 +90,10 @@ def write_data(folder):
         path = folder / f"{name}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("".join(json.dumps(post) + "\n" for post in made_up_posts(lang, count, name)))
+    (folder / "targets/en").mkdir(parents=True)
+    for split, count in (("train", 300), ("valid", 30), ("test", 30)):
+        lines = (json.dumps(row) + "\n" for row in made_up_comparisons(count, split))
+        (folder / f"targets/en/rivals.{split}.jsonl").write_text("".join(lines))
     return folder
 
 

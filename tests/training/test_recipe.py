@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import msgspec
@@ -13,9 +14,12 @@ from moodwire.cli.main import main
 from moodwire.model import Classifier
 from moodwire.model.bundle import read_bundle
 from moodwire.training import run as training_run
+from moodwire.training.corpora import read_corpora
+from moodwire.training.encoder import Encoder
 from moodwire.training.hindi import romanised
 from moodwire.training.labelling import Labeller
 from moodwire.training.recipe import read_recipe
+from moodwire.training.teacher import token_weights
 from support.corpora import write_data, write_recipe
 
 
@@ -46,6 +50,7 @@ def test_the_manifest_names_what_was_learned_from(trained):
         "negation examples",
         "sentiment/en/shop.train",
         "sentiment/kk/shop.train",
+        "targets/en/rivals.train",
         "unlabelled/en/posts",
     }
 
@@ -55,6 +60,7 @@ def test_evaluate_measures_each_test_of_a_folder(trained):
     scores = dict(re.findall(r"\| (\S+/shop) +\| macro-F1 +\| 60 +\| ([\d.]+)", table))
     assert scores.keys() == {"en/shop", "kk/shop"}
     assert min(map(float, scores.values())) > 90
+    assert float(re.search(r"targets/en/rivals +\| macro-F1 +\| 60 +\| ([\d.]+)", table)[1]) > 90
 
 
 def test_export_writes_the_same_bundle_as_train(trained, tmp_path):
@@ -90,6 +96,23 @@ def test_a_teacher_labels_a_text_once_however_the_recipe_grows(trained, tmp_path
     few, more = labelled(20), labelled(50)
     assert len(few) < len(more) == len(pl.read_parquet(tmp_path / "*/labels/*.parquet"))
     assert labelled(20).equals(few)
+
+
+def test_a_teachers_tokens_keep_their_places_through_links_and_entities(trained):
+    text = "@someone_long https://example.org/a &amp; lovely shop"
+    tokens = Encoder(read_recipe(str(trained.command[2])).teachers["tiny"].model).tokenize(pl.Series([text]))
+    weights = token_weights(tokens.ends[0], [(text.index("lovely"), text.index(" shop"))])
+    assert weights.sum() == pytest.approx(1)
+    assert tokens.ends[0][weights > 0].max() == text.index(" shop")
+
+
+def test_written_examples_mark_their_targets_and_leave_no_pattern_behind():
+    rows = read_corpora(Path(), "written/*")
+    assert rows["lang"].n_unique() == 18
+    assert not rows["text"].str.contains(r"[|{}]").any()
+    start = pl.col("spans").list.first().list.first()
+    marked = pl.col("text").str.slice(start, pl.col("target").str.len_chars())
+    assert rows.drop_nulls("target").select((marked == pl.col("target")).all()).item()
 
 
 def test_hindi_is_taught_as_people_type_it():

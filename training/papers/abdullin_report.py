@@ -87,9 +87,9 @@ def write_report(report: Report, results: Results, figure: Any) -> Path:
 
 def _band_table(report: Report, results: Results) -> None:
     report.text(
-        "Those words are mostly rare in so little text, and a rare word's vector is poor. Here every fifth word "
-        "of the dictionary is held out instead, and the words are grouped by how common they are. Beside the "
-        "paper's ridge map is an orthogonal one, which only rotates the vectors."
+        "Those words are mostly rare in so little text, and a rare word's vector is poor. Here every fifth "
+        "word of the dictionary is held out instead, and the words are grouped by how common they are. "
+        "Beside the paper's ridge map is an orthogonal one, which only rotates the vectors."
     )
     methods, ranks = ("ridge", "orthogonal"), ("at 1", "at 10")
     rows = [

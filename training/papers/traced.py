@@ -35,11 +35,11 @@ def write_traced(network: Recurrent) -> dict[str, bytes]:
     def classify(last: Any) -> list[Any]:
         return [network.classify(last)]
 
-    graph = GraphBuilder(network.inputs, network.head.out_features)
+    graph = GraphBuilder(network.inputs, network.shape.hidden, network.head.out_features)
     for name, tensor in network.state_dict().items():
         graph.constant(tensor.cpu().numpy(), name)
-    words, sizes = graph.add("Gather", "vectors", "ids"), (network.inputs, network.shape.hidden)
-    *_, last_hidden, _ = graph.scan(_step(network, states), states, words, sizes)
+    words = graph.add("Gather", "vectors", "ids")
+    *_, last_hidden, _ = graph.scan(_step(network, states), states, {"word": words})
     graph.nodes += _trace(network, classify, [last_hidden], ["logits"])
     return {TONE_GRAPH: graph.finish("logits", note=msgspec.json.encode(network.shape).decode())}
 
