@@ -17,8 +17,8 @@ from .annotations import corrected
 from .store import POST_SCHEMA, History, overlapping
 from .table import FILE_ROWS, DataFile, HistoryError, in_groups
 
-# The first posts are scored in a small batch, so that a first page is quick. Later batches double.
-_FIRST_BATCH, _LARGEST_BATCH = 1000, 16_000
+# Batches grow by what has been scored. Up to the middle size, one does not wait to be full.
+_FIRST_BATCH, _QUICK_BATCH, _LARGEST_BATCH = 500, 1000, 16_000
 
 # Posts that wait in memory for their turn. Beyond this many, the older ones are read again later.
 _MAX_WAITING = 2 * FILE_ROWS
@@ -97,19 +97,13 @@ class Search:
         wanted = selection.before & _could_match(*selection.topics)
         if selection.within:
             wanted &= _could_match(selection.within)
-        size = _FIRST_BATCH
-        for posts in self._newest_first(selection.start_ms, selection.end_ms, lambda: narrowing() & wanted):
-            while True:
-                if cancel.is_set():
-                    raise Cancelled
-                batch, posts = posts[:size], posts[size:].filter(narrowing())
-                if within:
-                    batch = batch[within.matches(batch)["row"]]
-                found = tally.counted(batch, pipeline.matches(batch)).drop("row")
-                yield corrected(found, labels).filter(selection.after)
-                if posts.is_empty():
-                    break
-                size = min(2 * size, _LARGEST_BATCH)
+        candidates = self._newest_first(selection.start_ms, selection.end_ms, lambda: narrowing() & wanted)
+        for batch in _in_batches(candidates, cancel):
+            batch = batch.filter(narrowing())
+            if within:
+                batch = batch[within.matching(batch)["row"]]
+            found = tally.counted(batch, pipeline.matches(batch)).drop("row")
+            yield corrected(found, labels).filter(selection.after)
 
     def _newest_first(
         self, start_ms: int | None, end_ms: int | None, wanted: Callable[[], pl.Expr]
@@ -153,6 +147,22 @@ class Search:
             if set(files) <= set(table.latest().files):
                 raise
             return None
+
+
+def _in_batches(frames: Iterable[pl.DataFrame], cancel: Event) -> Iterator[pl.DataFrame]:
+    """At least one. The first posts go at once, for a first page. Later ones gather, to save work."""
+    size, held = _FIRST_BATCH, pl.DataFrame()
+    for frame in frames:
+        held = pl.concat([held, frame]) if len(held) else frame
+        while len(held) >= size or (len(held) and size < _QUICK_BATCH):
+            if cancel.is_set():
+                raise Cancelled
+            batch, held = held[:size], held[size:]
+            size = min(size + len(batch), _LARGEST_BATCH)
+            yield batch
+        if cancel.is_set():
+            raise Cancelled
+    yield held
 
 
 @lru_cache(_PREFILTERS_HELD)
