@@ -8,6 +8,9 @@ from zoneinfo import ZoneInfo, available_timezones
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
+# A spreadsheet counts days from its epoch. These are 1982 to 2091.
+SPREADSHEET_EPOCH, SPREADSHEET_DAYS = date(1899, 12, 30), range(30_000, 70_000)
+
 # How each month starts in English, Russian, Kazakh, Ukrainian, Turkish, Indonesian and western Europe.
 _MONTHS = (
     "jan|янв|қаңтар|січ|ene|gen|oca",
@@ -68,6 +71,8 @@ _WINDOWS_NAME = re.compile(r"(.+?) (?:standard |daylight |summer )?time")
 @lru_cache(maxsize=16_384)
 def readings(written: str, order: DateOrder | None) -> dict[DateOrder | None, date]:
     """The day that lower-case text names in each order that fits; under None if it leaves no choice."""
+    if (serial := re.fullmatch(r"\s*([0-9]{5})(?:\.0+)?\s*", written)) and int(serial[1]) in SPREADSHEET_DAYS:
+        return {None: SPREADSHEET_EPOCH + timedelta(int(serial[1]))}
     written = _FILLER.sub(" ", written)
     if compact := re.fullmatch(r"\s*([0-9]{4})([0-9]{2})([0-9]{2})\s*", written):
         written = "-".join(compact.groups())

@@ -25,7 +25,7 @@ RAW_SCHEMA = pl.Schema(
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNT)]
 
-_WRITTEN_COUNT = re.compile(r"([0-9]{1,3}(?:[,.\s][0-9]{3}){1,3})|([0-9]{1,12}(?:[.,][0-9]+)?)\s?([km]?)")
+_WRITTEN_COUNT = re.compile(r"(\d{1,3}(?:[,.\s]\d{3}){1,3})|(\d{1,12}(?:[.,]\d+)?(?:e\+?\d\d?)?)\s?([km]?)")
 _encode_fields = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 

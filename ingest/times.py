@@ -9,14 +9,14 @@ from typing import NamedTuple, cast
 
 import polars as pl
 
-from .dates import DateOrder, named_zone, readings
+from .dates import SPREADSHEET_DAYS, SPREADSHEET_EPOCH, DateOrder, named_zone, readings
 from .items import nulls
 
 _DAY_MS = 86_400_000
 _HOUR_MS = 3_600_000
 _YEAR_9999_ENDS_MS = 253_402_300_799_999
-_EXCEL_DAYS_TO_1970 = 25_569
-_EXCEL_DAYS = (30_000, 70_000)  # A spreadsheet's count of days, from 1982 to 2091.
+_UNIX_EPOCH = date(1970, 1, 1)
+_SERIALS = SPREADSHEET_DAYS.start, SPREADSHEET_DAYS.stop
 _NO_TIME = ["", "-", "n/a", "na", "nan", "nat", "none", "null", "#n/a", "\\n"]
 _MAX_ZONE_WORDS = 7
 
@@ -24,7 +24,7 @@ _MAX_ZONE_WORDS = 7
 IS_TIME_OF_DAY = r"^\s*(?:[0-9]{1,2}:[0-9]{2}|(?:[01][0-9]|2[0-3])\.[0-5][0-9](?:$|[^0-9]))"
 HAS_TIME_OF_DAY = r"[0-9]:[0-9]{2}|[0-9],? [0-9]{1,2}\.[0-9]{2}(?:\.[0-9]{2})?(?:$|\s)"
 HAS_OFFSET = r"(?i):[0-9.]+\s?(?:z|utc|gmt|[+-][0-9])"
-IS_DATE = r"[^0-9.]|\..*\.|^[0-9]{8}$"  # And not a Unix time.
+IS_DATE = r"[^0-9.]|\..*\.|^(?:[0-9]{8}|[0-9]{5}(?:\.0+)?)$"  # And not a Unix time.
 MIDNIGHT = r"[T ]00:00(?::00(?:\.0+)?)?$"  # How a spreadsheet may show a date.
 
 _TIME_OF_DAY = (
@@ -126,7 +126,7 @@ def _unix(written: pl.Series, _: TimeOptions) -> _Parsed:
     """Seconds, or milli-, micro- or nanoseconds: from 1973 to 5138 the size tells which."""
     number = pl.col("written").str.strip_chars().cast(pl.Float64, strict=False)
     times_ms = (
-        pl.when(pl.col("written").str.contains(_NOT_UNIX) | number.is_between(*_EXCEL_DAYS))
+        pl.when(pl.col("written").str.contains(_NOT_UNIX) | number.is_between(*_SERIALS))
         .then(None)
         .when(number < 1e11)
         .then((number * 1e3).round())
@@ -192,8 +192,11 @@ def _spelled(written: pl.Series, options: TimeOptions) -> _Parsed:
     hour = hour.otherwise(number("hour") % 12 + 12 * (half == "p").cast(pl.Int64))
     second_ms = (pl.col("second").str.replace(",", ".").cast(pl.Float64) * 1e3 + 1e-6).cast(pl.Int64)
     clock_ms = (
-        pl.when(serial.is_between(*_EXCEL_DAYS))
-        .then(((serial - _EXCEL_DAYS_TO_1970) * 86_400).round().cast(pl.Int64, strict=False) * 1000)
+        pl.when(serial.is_between(*_SERIALS))
+        .then(
+            ((serial - (_UNIX_EPOCH - SPREADSHEET_EPOCH).days) * 86_400).round().cast(pl.Int64, strict=False)
+            * 1000
+        )
         .when(hour < 24)
         .then(pl.col("day_ms") + hour * _HOUR_MS + number("minute") * 60_000 + second_ms.fill_null(0))
     )
@@ -220,7 +223,7 @@ def _day_and_zone(around: str, options: TimeOptions) -> tuple[int | None, int | 
             zone = -6
         days = set(readings(" ".join([before, *words[count:]]), options.date_order).values())
         if len(days) == 1 and (zone is not None or not count):
-            day_ms = (days.pop() - date(1970, 1, 1)).days * _DAY_MS
+            day_ms = (days.pop() - _UNIX_EPOCH).days * _DAY_MS
             if isinstance(zone, str):
                 return day_ms, None, zone
             return day_ms, None if zone is None else round(zone * _HOUR_MS), None

@@ -220,6 +220,10 @@ class Archive:
             if not (any_read or errors or self._in_folder or is_silent_pipe):
                 errors = without_posts or ["there is no post in it"]
             if errors:
-                raise SourceError(errors[0] + (f" (and {len(errors) - 1} more files)" if errors[1:] else ""))
-        for each in [] if is_silent_pipe else without_posts:
-            log.warning("passed over %s", each)
+                raise SourceError(_first_of(errors))
+        if without_posts and not is_silent_pipe:
+            log.warning("passed over %s", _first_of(without_posts))
+
+
+def _first_of(messages: Sequence[str]) -> str:
+    return messages[0] + (f" (and {len(messages) - 1} more files)" if messages[1:] else "")

@@ -72,7 +72,10 @@ def _with_date_order(
     for raw in raw_frames:
         written = raw["created_at"]
         dates = written.filter(written.str.contains(_NUMERIC_DATE)).str.extract(_NUMERIC_DATE)
-        for date in (each for each in dates.unique(maintain_order=True) if readings(each, None)):
+        dates = dates.unique(maintain_order=True)
+        if _may_have_the_year_first(dates):
+            raise _ask_for_order(f"dates such as '{dates[0]}' may have the year first")
+        for date in (each for each in dates if readings(each, None)):
             orders &= readings(date, None).keys()
             ambiguous.append(date)
             any_seen = True
@@ -92,6 +95,13 @@ def _with_date_order(
             break
     if ambiguous:
         raise _ask_for_order(f"the date '{ambiguous[0]}' is ambiguous")
+
+
+def _may_have_the_year_first(dates: pl.Series) -> bool:
+    """24/03/14 is nearly always 24 March. Beside 24/03/15 and 24/03/16, it is hardly so year after year."""
+    parts = [date.split("/") for date in dates if re.fullmatch(r"[1-3][0-9]/[0-9]{2}/[0-3][0-9]", date)]
+    firsts, lasts = {each[0] for each in parts}, {each[2] for each in parts}
+    return len(parts) == len(dates) and len(lasts) > max(2, 2 * len(firsts))
 
 
 def _ask_for_order(cause: str) -> SourceError:

@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from .exports import Export, Names, known_exports
@@ -63,30 +63,30 @@ class Header:
     def find(self, name: str) -> FieldPath | None:
         if name in self.names:
             return (name,)
-        if found := self._by_simple_name.get(simplify(name)):
+        # snscrape's `_type` is not everybody's `type`.
+        if not name.startswith("_") and (found := self._by_simple_name.get(simplify(name))):
             return (found,)
         outer, *inner = name.split(".")
         return (outer, *inner) if self._nested and inner and outer in self.names else None
 
-    def exports(self) -> Iterator[Export]:
-        """The known exports whose marks it has. Their conditions are still to be tested."""
-        return (export for export in known_exports() if all(map(self.find, export.marks)))
+    @cached_property
+    def exports(self) -> list[tuple[Export, dict[FieldPath, str]]]:
+        """The known exports whose marks it has, each with the conditions that are still to be tested."""
+        marked = (each for each in known_exports() if all(map(self.find, (*each.marks, *each.when))))
+        return [(export, self._conditions(export.when)) for export in marked]
 
     def parts_named(self, options: ReadOptions) -> set[str]:
         """The parts of a post that it names, by which a header is told from other rows."""
         named = options.named_fields()
         found = {part for part, name in named.items() if self.find(name)}
-        if len(self.names) > 1 and any(self._templates(export.text) for export in self.exports()):
+        if len(self.names) > 1 and any(self._templates(export.text) for export, _ in self.exports):
             return found | ({"text", "time", "source"} - named.keys())
         return found | (parts_named(self.names) - named.keys())
 
     def export_of(self, value: Callable[[FieldPath], object]) -> Export | None:
         """The known export that a row with these values is from."""
-        for export in self.exports():
-            conditions = self._conditions(export.when)
-            if len(conditions) == len(export.when) and all(
-                holds(condition, value(path)) for path, condition in conditions.items()
-            ):
+        for export, conditions in self.exports:
+            if all(holds(condition, value(path)) for path, condition in conditions.items()):
                 return export
         return None
 
@@ -100,7 +100,10 @@ class Header:
         guess = guess_export(self.names, sample, settled)
         export = export or guess
         counts = export.counts or guess.counts
-        parts = {part: self._templates(settled.get(part, getattr(guess, part))) for part in _PARTS}
+        parts = {
+            part: self._templates(settled[part] if part in settled else getattr(guess, part))
+            for part in _PARTS
+        }
         if not parts["text"] and not (self._nested and export.name):  # A record may leave its text out.
             raise ColumnError(
                 f"no text among the fields: {listed(self.names)}; "

@@ -23,7 +23,7 @@ class Export(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     platform: str | None = None  # The source of a post that names none. With it, the ids are believed.
     source: Names = ()
     text: Names = ()
-    escapes: Literal["entities", "html", "latin1"] | None = None  # What to undo in JSON's text.
+    escapes: Literal["entities", "html", "latin1", "newlines"] | None = None  # What to undo in its text.
     time: Names = ()
     time_of_day: Names = ()
     zone: Names = ()

@@ -16,12 +16,12 @@ from .columns import Columns, FieldPath, Template, holds
 _Getter = Callable[[Record], Any]
 
 _LARGEST_EXACT_FLOAT = 2**53
-_UNDO_ESCAPES = {"entities": unescape, "html": html_to_text, "latin1": from_latin1_bytes, None: str}
+_UNDO_ESCAPES = {"entities": unescape, "html": html_to_text, "latin1": from_latin1_bytes}
 _POST_TYPES = {field.name: field.type for field in msgspec.structs.fields(RawPost)}
 
 
 def post_reader(columns: Columns) -> Callable[[Record], RawItem]:
-    export, undo_escapes = columns.export, _UNDO_ESCAPES[columns.export.escapes]
+    export, undo_escapes = columns.export, _UNDO_ESCAPES.get(columns.export.escapes or "", str)
     text_of, id_of, source_of, author_of, url_of, engagement_of = (
         _first_filled(columns.parts.get(part, []))
         for part in ("text", "id", "source", "author", "url", "engagement")
@@ -128,8 +128,8 @@ def _first_filled(templates: Sequence[Template]) -> _Getter:
     def first(record: Record) -> object:
         for layout, paths in templates:
             values = [value_at(record, path) for path in paths]
-            if all(type(value) in (str, int, float) and value != "" for value in values):
-                return values[0] if layout == "{}" else layout.format(*values)
+            if all(type(value) in (str, int, float) and value != "" and value == value for value in values):
+                return values[0] if layout == "{}" else layout.format(*map(as_text, values))
         return None
 
     return first
@@ -192,7 +192,7 @@ def _handle(author: object) -> str | None:
     if isinstance(author, dict):
         keys = ("screen_name", "username", "userName", "handle", "login", "name", "displayName", "nickname")
         author = next(filter(None, map(cast(Record, author).get, keys)), None)
-    return str(author) if isinstance(author, str | int) else None
+    return as_text(author)
 
 
 def _scalars(fields: object) -> dict[str, str] | None:
@@ -204,4 +204,6 @@ def as_text(value: object) -> str | None:
     """A string, number or boolean as a table would show it. Else None."""
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, float) and value.is_integer():  # As pandas writes the integers beside a blank.
+        return str(int(value))
     return str(value) if isinstance(value, str | int | float) and value == value else None

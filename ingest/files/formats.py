@@ -151,7 +151,7 @@ def _text(start: str, member: Member, encoding: str, options: ReadOptions) -> Co
 def _is_settings(start: str) -> bool:
     """Whether it is TOML with a table in it, as a file of topics is."""
     try:
-        return any(isinstance(value, dict) and value for value in tomllib.loads(start).values())
+        return any(type(value) is dict and value != {} for value in tomllib.loads(start).values())
     except (tomllib.TOMLDecodeError, RecursionError):
         return False
 

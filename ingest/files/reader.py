@@ -18,12 +18,15 @@ from .workbooks import frame_table
 
 _RUN_ITEMS = 4_096  # Each step has a fixed cost a frame, so small ones are joined.
 _ITEM_BYTES = 8_192  # Items longer than this count as several.
+_IS_POST_OR_NOTICE = pl.col("dropped").ne_missing("empty") & (
+    pl.col("dropped").ne_missing("not_a_post") | pl.col("detail").is_null()  # A saved error is no notice.
+)
 
 log = logging.getLogger(__name__)
 
 
 def member_items(member: Member, options: ReadOptions, *, pipe_key: str | None) -> Iterator[pl.DataFrame]:
-    """Raises `SourceError` after the items that could be read, and `NoPosts` if all were empty."""
+    """Raises `SourceError` after the items that could be read, and `NoPosts` if none was a post or notice."""
     name = member.name.encode(errors="replace").decode()
     any_found, unseen_fields = False, options.keep_fields
     for content in contents(member, options):
@@ -31,7 +34,7 @@ def member_items(member: Member, options: ReadOptions, *, pipe_key: str | None) 
             pl.lit(f"{name}, {ROW_NAMES[type(content)]} "), "file_row", pl.lit(": "), "detail"
         )
         for items in _completed(_items(content, options, pipe_key), member):
-            any_found = any_found or items["dropped"].ne_missing("empty").any()
+            any_found = any_found or items.select(_IS_POST_OR_NOTICE.any()).item()
             unseen_fields = [
                 each for each in unseen_fields if not items.select(kept_field(each).count()).item()
             ]
@@ -65,7 +68,6 @@ def _completed(frames: Iterator[pl.DataFrame], member: Member) -> Iterator[pl.Da
     file_name = Path(member.name).name
     if X_TWEETS.fullmatch(file_name) and (notes := member.neighbour(twitter.NOTES_FILE)):
         return twitter.with_long_texts(frames, notes)
-    if slack.DAY_FILE.fullmatch(file_name) and (users := member.neighbour(slack.USERS_FILE)):
-        names = slack.user_names(users)
-        return (items.with_columns(pl.col("author").replace(names)) for items in frames)
+    if slack.DAY_FILE.fullmatch(file_name):
+        return (slack.with_user_names(items, member.neighbour) for items in frames)
     return frames

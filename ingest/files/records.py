@@ -32,12 +32,16 @@ POST_KEYS = re.compile(
     r"(?i)messages?|(?:left_)?chats|list|items|data|children|posts?|tweets?|statuses|results?|records?|rows"
     r"|entries|feed|response|payload|edges|nodes?|hits|_source|fields|content|comment|review"
 )
-COMMENT_KEYS = re.compile(r"(?i)comments|comment_?list|replies|answers|children|reviews|комментарии|ответы")
+COMMENT_KEYS = re.compile(
+    r"(?i)comments|comment_?list|reply_comment$|replies|answers|children|reviews|комментарии|ответы"
+)
 # What is under these keys is somebody else's post, or no post at all.
 CONTEXT_KEYS = re.compile(
     r"(?i)^(?:includes|errors|meta|text|user|author|owner)$|quote|retweeted|parent|original|reply_?to|related"
 )
 _ELSEWHERE = "*"  # Stands for the keys that say nothing of what they hold.
+
+_SERVICE_ERROR = Drop("not_a_post", "the service answered with an error")
 
 _Decoder = Callable[[bytes], RawItem]
 _decode_post: _Decoder = msgspec.json.Decoder(RawPost).decode
@@ -76,6 +80,7 @@ class _Shape:
     types: Sequence[RecordType]
     may_be_export: bool
     comment_keys: Sequence[str]
+    names_its_text: bool  # As something other than `message`, which may be a server's.
     may_wrap: bool  # As in `{"message": "OK", "data": [...]}`.
 
 
@@ -90,7 +95,6 @@ class RecordReader:
         self._shape = lru_cache(1024)(self._find_shape)
         self._mapping = lru_cache(1024)(self._find_mapping)
         self._decoder = lru_cache(256)(self._find_decoder)
-        self._kept_path = lru_cache(1024)(lambda keys, name: Header(keys, nested=True).find(name))
 
     def read_lines(self, lines: Sequence[bytes]) -> pl.DataFrame:
         """Raw items, with the index in `lines` that each came from as `line`. A blank line gives none."""
@@ -196,7 +200,8 @@ class RecordReader:
         export = shape.header.export_of(lambda path: value_at(record, path)) if shape.may_be_export else None
         if export and export.holds:
             self._announce(export.name)
-            return [item for key in export.holds for item in self._read_under(record, key, key, depth)]
+            held = [item for key in export.holds for item in self._read_under(record, key, key, depth)]
+            return held or [Drop("empty")]
         item = self._mapping(keys, under, export).read(record)
         is_sure = export or not (item.dropped or shape.may_wrap or shape.comment_keys or under == _ELSEWHERE)
         if not is_sure and (instead := self._in_place_of(item, record, under, depth)) is not None:
@@ -207,13 +212,13 @@ class RecordReader:
         """What an unknown tool's record gives if it is no post, though it may have been read as one."""
         shape = self._shape(tuple(record))
         # `{"message": "OK", "comments": [...]}` is an answer, and with a time it would be a post.
-        is_answer = shape.comment_keys and "message" in record and not (under or item.created_at)
+        is_answer = shape.comment_keys and not (shape.names_its_text or under or item.created_at)
         if item.dropped or shape.may_wrap or is_answer:
             inner = self._read_inside(record, under, depth)
             if _any_known(inner):
                 return inner
             if item.dropped and "text" not in record and not NOTICE_KEYS.isdisjoint(record):
-                return inner[:1]
+                return inner[:1] or ([_SERVICE_ERROR] if {"error", "errors"} & record.keys() else [])
             if item.dropped == "malformed" and inner:
                 return inner[:1]
         return [] if under == _ELSEWHERE and not (item.created_at or self._options.text_field) else None
@@ -275,14 +280,17 @@ class RecordReader:
         header, text_field = Header(keys, nested=True), self._options.text_field
         # The user's word outranks a platform's.
         types = () if text_field and header.find(text_field) else record_types(keys)
-        texts = [key for key in keys if "text" in parts_named([key])]
-        wraps = any(POST_KEYS.fullmatch(key) for key in keys if key != "message")
-        may_wrap = wraps and not text_field and set(texts) <= {"message"}
         comment_keys = [key for key in keys if COMMENT_KEYS.search(key)]
-        return _Shape(header, types, any(header.exports()), comment_keys, may_wrap)
+        wraps = any(POST_KEYS.fullmatch(key) for key in keys if key != "message")
+        other_keys = [key for key in keys if key != "message" and key not in comment_keys]
+        names_its_text = bool(text_field) or "text" in parts_named(other_keys)
+        return _Shape(
+            header, types, bool(header.exports), comment_keys, names_its_text, wraps and not names_its_text
+        )
 
     def _find_mapping(self, keys: tuple[str, ...], under: str, export: Export | None) -> _Mapping:
-        sample = (self._samples or {}).get(under, {})
+        # A record in the wire format means what it says.
+        sample = {} if _WIRE_KEYS.issuperset(keys) else (self._samples or {}).get(under, {})
         try:
             columns = self._shape(keys).header.columns(export, sample, self._options)
         except ColumnError as error:
@@ -290,12 +298,7 @@ class RecordReader:
             return _Mapping(None, lambda _: drop)
         if export:
             self._announce(export.name)
-        elif (
-            sample
-            and not _WIRE_KEYS.issuperset(keys)
-            and not self._shape(keys).may_wrap
-            and _has_text(columns, sample)
-        ):
+        elif sample and not self._shape(keys).may_wrap and _has_text(columns, sample):
             columns.announce("JSON")
         return _Mapping(columns, post_reader(columns))
 
@@ -312,8 +315,8 @@ class RecordReader:
         return items
 
     def _field(self, record: Record, name: str) -> str | None:
-        path = self._kept_path(tuple(record), name)
-        return path and as_text(value_at(record, path))
+        path = self._shape(tuple(record)).header.find(name)
+        return as_text(value_at(record, path)) if path else None
 
 
 def _cells(records: list[Record], key: str) -> Iterator[str]:

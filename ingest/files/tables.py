@@ -236,6 +236,8 @@ def _raw_columns(columns: Columns, cells: _Cells, options: ReadOptions) -> list[
     *better, last = columns.parts["text"]
     text = cells.written(last.paths[0]) if last.layout == "{}" else cells.first_filled([last])
     text = pl.coalesce(cells.first_filled(better), text) if better else text
+    if export.escapes == "newlines":  # The other escapes are undone in every table.
+        text = text.str.replace_all("\\n", "\n", literal=True)
     dropped = pl.when(pl.col("detail").is_not_null()).then(pl.lit("malformed"))
     raw = {
         "text": text.map_batches(_unescaped, pl.String),

@@ -43,7 +43,8 @@ _USUAL_NAMES = {
     "id": "idstr tweetid statusid commentid reviewid messageid id postid uuid guid",
     "source": "source platform источник",
     "author": "author authorusername username screenname userscreenname authorname user handle reviewer "
-    "reviewername profilename userdisplayname nickname sender from автор autor usuario name",
+    "reviewername profilename userdisplayname commentername senderscreenname fromuser nickname sender "
+    "from автор autor usuario name",
     "url": "url permalink tweeturl posturl link ссылка",
     "engagement": "engagement engagements totalengagement totalinteractions",
 }
@@ -72,7 +73,10 @@ _NUMBER = re.compile(r"[-+]?[0-9][0-9.,\s]*[%kKmM]?|(?i:true|false)")
 _BLANK = re.compile(r"(?i)|na|nan|n/a|null|none")
 _DATE_LIKE = re.compile(r"[0-9]{1,4}[./-][0-9]{1,2}[./-][0-9]{2}|[0-9]{4}\b.*[^0-9.]|[^0-9.].*\b[0-9]{4}")
 _UNIX_TIME = re.compile(r"1[1-9][0-9]{8}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?")  # From 2004 to 2033.
-_CLIENT = re.compile(r"<a |Twitter (?:for|Web) ")  # What X calls a tweet's source is its app.
+# What X calls a tweet's source is its app, and some tools call a post's link so.
+_NO_SOURCE = re.compile(r"<a |Twitter (?:for|Web) |https?://[^/]+/[^/]+/.")
+_CLOCK = re.compile(r"(?i)(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9])?(?:\s?[ap]m)?")
+_LENGTH_OF_TIME = re.compile(r"duration|length|elapsed|wait|spent|avg|average")
 
 
 class ColumnError(SourceError):
@@ -169,10 +173,10 @@ def guess_export(names: Sequence[str], sample: Sample, settled: Mapping[str, Nam
         "",
         text=text,
         time=time,
-        time_of_day=take(named("time_of_day")),
+        time_of_day=take(named("time_of_day") or _times_of_day(settled.get("time", time), free, sample)),
         zone=take(name for name in named("zone") if name in sample and _is_zones(sample[name])),
         id=take(named("id")),
-        source=take(name for name in named("source") if not _is_client(sample.get(name))),
+        source=take(name for name in named("source") if not _is_no_source(sample.get(name))),
         author=take(name for name in named("author") if not (name in sample and sample[name].is_prose)),
         url=take(named("url")),
         engagement=take(named("engagement")),
@@ -221,6 +225,19 @@ def _times(named: list[str], free: list[str], sample: Sample) -> list[str]:
     return _only(found[:1] + rivals, "time", "--time-field, or give it 'none'") or named
 
 
+def _times_of_day(time: Names, free: Mapping[str, str], sample: Sample) -> list[str]:
+    """The one column of times of day, under any name, beside a column of dates."""
+    if not time or time[0] not in sample or any(":" in cell for cell in sample[time[0]].cells):
+        return []
+    found = [
+        name
+        for simple, name in free.items()
+        if name in sample and not (_LENGTH_OF_TIME.search(simple) or _OTHER_TIME.search(simple))
+        if sample[name].mostly(map(_CLOCK.fullmatch, sample[name].cells))
+    ]
+    return found if len(found) == 1 else []
+
+
 def _may_be_times(column: ColumnSample | None) -> bool:
     """A quick look, which spares most files the parsing of their sample."""
     return column is None or column.mostly(
@@ -266,5 +283,5 @@ def _is_zones(column: ColumnSample) -> bool:
     )
 
 
-def _is_client(column: ColumnSample | None) -> bool:
-    return column is not None and any(map(_CLIENT.match, column.cells))
+def _is_no_source(column: ColumnSample | None) -> bool:
+    return column is not None and any(map(_NO_SOURCE.match, column.cells))

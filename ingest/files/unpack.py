@@ -19,14 +19,14 @@ MAX_SPOOLED_BYTES = 8 * 1024**3
 X_TWEETS = re.compile(
     r"(?:.*_)?(?:tweets?|community-tweet|deleted-tweets?)(?:-part\d+)?\.js|(?:.*_)?\d{4}_\d\d\.js"
 )
-# Downloads that hold much besides posts, some of it private: a path that marks one, and what to read of it.
+# Downloads that hold much besides posts, some of it private: the paths that mark one, and what to read of it.
 _DOWNLOADS = (
-    (r"data/(?:manifest|account|js/tweet_index)\.js", rf".*/(?:{X_TWEETS.pattern})"),
-    (r"your_(?:instagram|facebook)_activity/.*", r"your_\w+/comments\w*/\w*comments\w*\.json"),
-    (r"(?:channels|integration_logs)\.json", r"[^/]+/\d{4}-\d\d-\d\d\.json|.*(?<!\.json)"),  # Slack.
+    ([r"data/(?:manifest|account|js/tweet_index)\.js"], rf".*/(?:{X_TWEETS.pattern})"),
+    ([r"your_(?:instagram|facebook)_activity/.*"], r"your_\w+/comments\w*/\w*comments\w*\.json|[^/]+\.csv"),
+    ([r"channels\.json", r"users\.json"], r"[^/]+/\d{4}-\d\d-\d\d\.json|.*(?<!\.json)"),  # Slack.
     # Telegram's attachments, and what `replay` wrote.
-    (r"result\.json|messages\.html", r"(?!(?:files|photos|stickers|contacts|\w+_(?:files|messages))/).*"),
-    (r"timeseries_by_language\.csv", r"(?!(?:scored_posts|timeseries\w*|summary|metrics)\.\w+$).*"),
+    ([r"result\.json|messages\.html"], r"(?!(?:files|photos|stickers|contacts|\w+_(?:files|messages))/).*"),
+    ([r"timeseries_by_language\.csv"], r"(?!(?:scored_posts|timeseries\w*|summary|metrics)\.\w+$).*"),
 )
 _NO_POSTS = re.compile(
     r"(?:^|/)(?:\.[^/]+|__MACOSX)(?:/|$)|(?:^|/)(?:~\$[^/]*|(?:readme|licen[sc]e)(?:\.\w+)?|thumbs\.db|desktop\.ini|_SUCCESS)$"
@@ -53,14 +53,18 @@ def with_posts(names: Sequence[str]) -> list[str]:
         for name in sorted(names)
         if not _NO_POSTS.search(name) and (not name.endswith(".js") or X_TWEETS.fullmatch(Path(name).name))
     ]
-    for mark, readable in _DOWNLOADS:
-        for folder in {found[1] for name in names if (found := re.fullmatch(rf"(|.*/)(?:{mark})", name))}:
+    for marks, readable in _DOWNLOADS:
+        for folder in set[str].intersection(*(_folders_with(mark, names) for mark in marks)):
             wanted = [
                 name
                 for name in wanted
                 if not name.startswith(folder) or re.fullmatch(readable, name[len(folder) :])
             ]
     return wanted
+
+
+def _folders_with(path: str, names: Sequence[str]) -> set[str]:
+    return {found[1] for found in map(re.compile(rf"(|.*/)(?:{path})").fullmatch, names) if found}
 
 
 def file_member(name: str, file: IO[bytes], chunks: Iterator[bytes]) -> Member:

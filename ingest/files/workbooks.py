@@ -54,7 +54,7 @@ def _names_its_text(table: Table, options: ReadOptions) -> bool:
         return False
     sample = table.sample()
     named = [name for name in table.names if "text" in Header([name]).parts_named(options)]
-    return any(header.exports()) or not all(sample[name].is_numbers for name in named)
+    return bool(header.exports) or not all(sample[name].is_numbers for name in named)
 
 
 def _check_workbook_size(file: IO[bytes]) -> None:
@@ -113,7 +113,7 @@ def frame_table(scan: pl.LazyFrame, note_progress: Callable[[int], object] = int
 
 
 def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
-    if kind.is_nested() or kind in (pl.Object, pl.Duration):
+    if kind.is_nested() or isinstance(kind, pl.Object | pl.Duration):
         return pl.repeat(None, pl.len(), dtype=pl.String)
     return column.cast(pl.String, strict=False)
 

@@ -30,7 +30,7 @@ class RecordType(NamedTuple):
     platform: str
     keys: str  # That it always has.
     struct: type[_Readable]
-    test: Callable[[Record], object] = bool  # A closer look, where the keys are common words.
+    test: Callable[[Record], bool] = bool  # A closer look, where the keys are common words.
     list_key: str | None = None  # Where a record of many posts holds them, one for each item.
 
     def read(self, record: Record) -> list[RawItem]:
@@ -49,6 +49,14 @@ def _has(key: str, *inner_keys: str) -> Callable[[Record], bool]:
 
 def _is_tweet(record: Record) -> bool:
     return "screen_name" in _first(record["user"]) and "mid" not in record  # Weibo copied X's keys.
+
+
+def _is_chat(record: Record) -> bool:
+    return isinstance(record["messages"], list)
+
+
+def _has_slack_time(record: Record) -> bool:
+    return re.fullmatch(r"\d{10}\.\d{6}", str(record["ts"])) is not None
 
 
 _X_MARKS = frozenset(
@@ -94,15 +102,8 @@ _RECORD_TYPES = (
         _has("snippet", "topLevelComment", "textDisplay", "textOriginal"),
     ),
     RecordType("YouTube", "cid text time", youtube.DownloadedComment),
-    RecordType(
-        "Telegram", "id type messages", telegram.Chat, lambda chat: type(chat["messages"]) is list, "messages"
-    ),
-    RecordType(
-        "Slack",
-        "type ts text",
-        slack.SlackMessage,
-        lambda each: re.fullmatch(r"\d{10}\.\d{6}", str(each["ts"])),
-    ),
+    RecordType("Telegram", "id type messages", telegram.Chat, _is_chat, "messages"),
+    RecordType("Slack", "type ts text", slack.SlackMessage, _has_slack_time),
 )
 
 

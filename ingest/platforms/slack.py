@@ -1,9 +1,11 @@
 """The messages in a Slack workspace's export."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
+import polars as pl
 from msgspec import Struct
 
 from ..markup import unescape
@@ -11,14 +13,13 @@ from ..posts import NOT_A_POST, RawItem, RawPost, total
 
 SOURCE = "slack"
 DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.json")
-USERS_FILE = "../users.json"
 
 # Every other subtype is a notice, such as that someone has joined.
 _WRITTEN_BY_SOMEONE = (None, "thread_broadcast", "file_share", "me_message", "bot_message")
 _LINK = re.compile(r"<(?:!|(?=[@#]))?([^<>|]*)(?:\|([^<>]*))?>")
 
 
-class _Member(Struct):
+class _SlackUser(Struct):
     id: str = ""
     name: str | None = None
 
@@ -28,7 +29,7 @@ class SlackMessage(Struct):
     text: str = ""
     subtype: str | None = None
     user: str | None = None
-    user_profile: _Member | None = None
+    user_profile: _SlackUser | None = None
     reactions: tuple[dict[str, Any], ...] = ()
     reply_count: Any = None
 
@@ -41,11 +42,12 @@ class SlackMessage(Struct):
         return [RawPost(text, None, self.ts, SOURCE, author, engagement=engagement)]
 
 
-def user_names(users_file: bytes) -> dict[str, str]:
-    """Each user's name by id. Without them the ids stand as the authors."""
+def with_user_names(items: pl.DataFrame, read_file: Callable[[str], bytes | None]) -> pl.DataFrame:
+    """Older exports give an author's id alone. Without a readable list of users, it stays."""
+    if not items["author"].str.contains(r"^[UW][A-Z0-9]+$").any():
+        return items
     try:
-        return {
-            user.id: user.name for user in msgspec.json.decode(users_file, type=list[_Member]) if user.name
-        }
+        users = msgspec.json.decode(read_file("../users.json") or b"", type=list[_SlackUser])
     except (msgspec.DecodeError, ValueError):
-        return {}
+        return items
+    return items.with_columns(pl.col("author").replace({user.id: user.name for user in users if user.name}))

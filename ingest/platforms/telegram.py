@@ -12,7 +12,7 @@ from ..posts import NOT_A_POST, Drop, RawItem, RawPost, total
 SOURCE = "telegram"
 HTML_MESSAGE = '<div class="message '
 
-_RICH_PARTS = ("text", "content", "summary", "caption", "blocks", "items", "cells")
+_RICH_PARTS = ("text", "content", "summary", "caption", "blocks", "items", "rows", "cells")
 _HTML_TIME = re.compile(r'<div class="[^"]*\bdate details" title="([^"]*)"')
 _HTML_SENDER = re.compile(r'<div class="from_name">([^<]*)')
 _HTML_TEXT = re.compile(r'<div class="text">(.*?)</div>', re.DOTALL)

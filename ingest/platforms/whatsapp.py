@@ -7,10 +7,10 @@ from ..posts import NOT_A_POST, RawItem, RawPost
 
 SOURCE = "whatsapp"
 
-_TIME = r"[0-9]{1,4}[./-] ?[0-9]{1,2}[./-] ?[0-9]{2,4}\.?,? \D{0,6}[0-9]{1,2}[:.][0-9]{2}[^\]\n-]{0,12}?"
-_OPENING = re.compile(rf"[\u200e\u200f]?(?:\[({_TIME})\] |({_TIME}) - )(.*)", re.DOTALL)
+_TIME = r"[0-9]{1,4}[./-] ?[0-9]{1,2}[./-] ?[0-9]{2,4}\.?,?\s\D{0,6}[0-9]{1,2}[:.][0-9]{2}[^\]\n–-]{0,12}?"
+_OPENING = re.compile(rf"[\u200e\u200f]?(?:\[({_TIME})\]\s|({_TIME})\s[-–]\s)(.*)", re.DOTALL)
 # A notice may hold a colon too, but only inside quotes: `Ana changed the subject to "News: today"`.
-_SENDER = re.compile(r'([^:"“«\n]{1,80}):(?: |$)(.*)', re.DOTALL)
+_SENDER = re.compile(r'([^:"“«\n]{1,80}):(?:\s|$)(.*)', re.DOTALL)
 # iOS puts a left-to-right mark before what it writes itself. Android writes it in the phone's language.
 _APPS_WORDS = re.compile(
     r"\u200e.*|\A<[^<>\n]{1,40}>$|\A\S+\.\w{3,4} \([^()\n]+\)$|<This message was edited>$"

@@ -167,6 +167,8 @@ RECORDS = {
     | {"user": {"name": "ann"}, "likes": 1, "comments": 2},
     "Apify (Google Maps reviews)": {"reviewId": "r", "text": "hi", "publishAt": "a year ago", "name": "ann"}
     | {"publishedAtDate": ISO, "responseFromOwnerText": "no", "likesCount": 3},
+    "twarc-csv": {"id": ID, "text": "hi", "created_at": ISO, "referenced_tweets.retweeted.id": None}
+    | {"author.username": "ann", "public_metrics.like_count": 3, "author.public_metrics.like_count": 90},
     "twitteR": {"text": "hi", "created": "2024-03-14 18:30:00", "id": ID, "statusSource": "<a>Web</a>"}
     | {"screenName": "ann", "isRetweet": False, "retweetCount": 3},
     "Google Play Console": {"Review Submit Millis Since Epoch": UNIX * 1000, "Review Title": ""}
@@ -238,6 +240,10 @@ def test_every_entry_of_the_table_is_tested(log, saved):
     assert set(untested) <= RECORDS.keys()
 
 
+def test_twarcs_escaped_line_breaks_part_words(saved):
+    assert texts(read_items(saved(as_table(RECORDS["twarc-csv"] | {"text": "a\\nb"})))) == ["a\nb"]
+
+
 def test_the_users_word_outranks_a_known_export():
     items = read_items(
         FILES / "meltwater.csv", text_field="Sentiment", author_field="none", time_field="none"
@@ -276,7 +282,7 @@ def test_whatsapps_own_words_are_no_posts(saved):
         '14/03/2024, 18:29 - Ana changed the subject to "News: today"',
         "14/03/2024, 18:30 - +7 700 000 0000: IMG-20240314-WA0001.jpg (file attached)",
         "broken: again",
-        "14/03/2024, 18:31 - Ana: This message was deleted",
+        "14/03/2024,\xa018:31 – Ana: This message was deleted",
         "14/03/2024, 18:32 - Ana: <Без медиафайлов>",
         "\u200e[14/03/2024, 6:33:00\u202fPM] ~\u202fBo: \u200eimage omitted",
         "[14/03/2024, 6:34:00\u202fPM] ~\u202fBo: so slow \u200e<This message was edited>",

@@ -58,9 +58,11 @@ def distinct(path, **options):
             "tz": ["+03", "-0300"],
         },
         {"text": SAID, "date": ["2024-03-14 23:30", WHEN[1] + "Z"], "timezone": ["Asia/Almaty"] * 2},
+        {"text": SAID, "date": [45365, 45366.0], "time": ["18:30", "6:30 PM"]},
+        {"text": SAID, "date": [each[:10] for each in WHEN], "Hrs": ["18:30"] * 2, "length": ["0:45"] * 2},
         {"text": SAID, "date": WHEN, "timezone": ["Eastern Time (US & Canada)", "Quito"]},
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_the_text_and_the_time_are_found_by_content(columns, table):
     items = distinct(table(columns))
@@ -82,9 +84,10 @@ def test_the_text_and_the_time_are_found_by_content(columns, table):
             {"text": SAID, "date": ["2024-03-14 18:30 IST"] * 2},
             "IST stands for more than one zone; say which",
         ),
+        ({"text": [*SAID, "a"], "date": ["24/03/14", "24/03/15", "24/03/16"]}, "may have the year first"),
         ({"text": SAID, "date": ["day 74 of 2024"] * 2}, "give its --time-format"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_where_the_file_does_not_say_the_error_names_the_choice(columns, message, table):
     items, error = read_until_error(table(columns))
@@ -175,6 +178,11 @@ def test_comments_under_a_post_are_read_and_other_nested_texts_are_not(saved):
     assert found == ["alone"] * 3 + ["b", "so good", "post", "comment", "reply"]
 
 
+def test_the_words_about_a_place_are_not_one_of_its_reviews(saved):
+    places = [{"description": OTHER[n], "reviews": [{"text": SAID[n]}]} for n in range(2)]
+    assert texts(read_items(saved(places))) == SAID
+
+
 def test_under_an_unusual_key_only_dated_texts_are_posts(saved):
     page = {"menu": [{"text": "Log in"}], "haul": [{"text": "hi", "date": WHEN[0]}]}
     assert texts(read_items(saved(page))) == ["hi"]
@@ -186,7 +194,9 @@ def test_comments_spread_over_a_tables_columns_are_pointed_out(saved, log):
     assert "export JSON to have them read" in log.text
 
 
-@pytest.mark.parametrize("content", ["", "date,text\n", "[]", "<rss><channel/></rss>"])
+@pytest.mark.parametrize(
+    "content", ["", "date,text\n", "[]", "<rss><channel/></rss>", '{"error": {"code": 403}}']
+)
 def test_a_file_with_no_post_is_an_error_unless_it_is_among_others(content, saved, log):
     path = saved(content, "in/a.csv")
     assert read_until_error(path)[1] == f"{path}: there is no post in it"

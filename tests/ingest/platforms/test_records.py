@@ -130,7 +130,7 @@ def test_a_record_gives_its_whole_text_its_identity_and_its_time(case):
 
 @pytest.mark.parametrize("case", ["jetstream v1", "jetstream v2", "status", "boost in a frame"])
 def test_a_live_source_reads_its_records_as_a_file_of_them_is_read(case):
-    records = [POSTS[case][0], {"error": "ConsumerTooSlow"}]
+    records = [POSTS[case][0], {"limit": {"track": 5}}]
     assert platforms.items_from_records(records).equals(items_from_records(records))
 
 
