@@ -9,16 +9,20 @@ log = logging.getLogger(__name__)
 
 
 class Outage:
-    """Says once that a server is down, and once that it is back."""
+    """Says once for each kind of error that a server is down, and once that it is back."""
 
     def __init__(self, server: str) -> None:
         self._server = server
-        self.is_on = False
+        self._said: set[type[Exception]] = set()
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self._said)
 
     def begin(self, error: Exception) -> None:
-        if not self.is_on:
+        if type(error) not in self._said:
+            self._said.add(type(error))
             log.warning("%s; waiting", str(error).rstrip("."))
-        self.is_on = True
 
     def wait(self, error: Exception, stop: Event) -> None:
         self.begin(error)
@@ -27,4 +31,4 @@ class Outage:
     def end(self) -> None:
         if self.is_on:
             log.info("%s is back", self._server)
-        self.is_on = False
+        self._said.clear()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 from kafka import ConsumerRebalanceListener, KafkaConsumer, errors
@@ -32,6 +32,10 @@ class TopicChanged(Exception):
     """The topic was made again or given more partitions. Open a new reader."""
 
 
+class GroupInUse(KafkaUnavailable):
+    """Readers with another owner are in the group. They may only be the last of a store that was wiped."""
+
+
 @dataclass(frozen=True)
 class Fetched:
     """The items of `records.items_of`, and how far they take each partition."""
@@ -45,11 +49,11 @@ class PieceConsumer(KafkaConsumer):
     """A consumer of committed records that never holds much more than one batch of them unpacked."""
 
     def __init__(self, settings: KafkaSettings, **config: Any) -> None:
+        config["auto_offset_reset"] = "none"  # An offset that is out of range is an error, never skipped.
         with settings.failures():
             super().__init__(
                 **settings.client_config(),
                 **config,
-                auto_offset_reset="none",  # An offset that is out of range is an error, never skipped.
                 enable_auto_commit=False,
                 isolation_level="read_committed",
                 fetch_max_bytes=FETCH_BYTES,
@@ -59,8 +63,7 @@ class PieceConsumer(KafkaConsumer):
                 metrics_enabled=False,
             )
         self.answered_at_ms: dict[int, int] = {}  # By partition: when its leader last answered a fetch.
-        fetcher: Any = self._fetcher
-        fetcher.PartitionRecords = self._on_fetch
+        cast(Any, self)._fetcher.PartitionRecords = self._on_fetch
 
     def _on_fetch(self, offset: int, partition: Any, batches: Any, **settings: Any) -> PartitionPieces:
         self.answered_at_ms[partition.partition] = now_ms()
@@ -148,9 +151,9 @@ class GroupReader(ConsumerRebalanceListener):
                 pieces = []
                 self.rewind()
             except errors.InconsistentGroupProtocolError:
-                raise KafkaUnavailable(
+                raise GroupInUse(
                     f"the consumer group {self._group} is in use for another store, and each would get only "
-                    "part of the posts: choose another --group"
+                    "part of the posts: name another with --group, or --keep-group for `keep`"
                 ) from None
             # Asked after the fetch, so that these records cannot be from a newer topic of the same name.
             if self._probe.identity() != self._identity:

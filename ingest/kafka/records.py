@@ -10,16 +10,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from itertools import chain, groupby
-from typing import Any
+from typing import Any, cast
 
 import lz4.frame
 import numpy as np
 import polars as pl
 import zstandard
-from kafka.codec import snappy_decode
+from kafka import codec
 from kafka.consumer.fetcher import Fetcher
+from kafka.record import util
 from kafka.record.default_records import DefaultRecordBatch
-from kafka.record.util import decode_varint
 
 from .. import wire
 
@@ -28,12 +28,16 @@ PIECE_BYTES = 512 << 10  # A piece ends with the record that takes it past this 
 REFUSED_PIECE_RECORDS = 10_000
 OLDEST_TIMESTAMP_MS = 946_684_800_000  # The year 2000. An earlier timestamp was never set.
 
+# Neither has type annotations.
+_decode_snappy: Callable[[bytes], bytes] = cast(Any, codec).snappy_decode
+_decode_varint: Callable[[bytes, int], tuple[int, int]] = cast(Any, util).decode_varint
+
 _TOO_LARGE = f"the record's batch unpacks to over {MAX_BATCH_BYTES:,} bytes"
 _TRANSACTIONAL = DefaultRecordBatch.TRANSACTIONAL_MASK | DefaultRecordBatch.CONTROL_MASK
 _UNPACKERS: dict[int, Callable[[bytes], Any]] = {
     DefaultRecordBatch.CODEC_GZIP: lambda packed: gzip.open(BytesIO(packed)),  # noqa: SIM115
     # Snappy has no stream to stop early, but it packs no tighter than 22 to 1.
-    DefaultRecordBatch.CODEC_SNAPPY: lambda packed: BytesIO(snappy_decode(packed)),
+    DefaultRecordBatch.CODEC_SNAPPY: lambda packed: BytesIO(_decode_snappy(packed)),
     DefaultRecordBatch.CODEC_LZ4: lambda packed: lz4.frame.open(BytesIO(packed)),
     DefaultRecordBatch.CODEC_ZSTD: lambda packed: zstandard.ZstdDecompressor().stream_reader(
         packed, read_across_frames=True
@@ -57,13 +61,13 @@ class Piece:
 class _AsRecord:
     """A piece, in the shape in which kafka-python passes a record on."""
 
-    __slots__ = ("offset", "value")
+    __slots__ = ("offset", "size_in_bytes", "value")
     key = timestamp = timestamp_type = checksum = None
     headers = ()
-    size_in_bytes = 0
 
     def __init__(self, piece: Piece) -> None:
         self.offset, self.value = piece.offsets[-1], (piece,)  # The library takes the value's length.
+        self.size_in_bytes = piece.size_bytes  # A partition that gave bytes goes last in the next fetch.
 
     def validate_crc(self) -> bool:
         return True  # The checksum is the batch's.
@@ -105,7 +109,7 @@ class _InPieces:
 
     def _read(self, batch: Any, data: bytes, start: int, piece: Piece) -> int:
         """Adds the records from byte `start` on until the piece is full, and returns where it stopped."""
-        offsets, timestamps, values, varint = piece.offsets, piece.timestamps, piece.values, decode_varint
+        offsets, timestamps, values, varint = piece.offsets, piece.timestamps, piece.values, _decode_varint
         base_offset, first_offset, held = batch.base_offset, self._first_offset, len(offsets)
         base_timestamp, end = batch.first_timestamp, start
         limit = min(start + PIECE_BYTES - piece.size_bytes, len(data))
@@ -144,10 +148,10 @@ class _InPieces:
 
 def _unpacked(batch: Any) -> bytes | None:
     """The batch's records, or None as soon as they pass the limit."""
-    packed, codec = bytes(batch._buffer[batch.HEADER_STRUCT.size :]), batch.compression_type
-    if codec == batch.CODEC_NONE:
+    packed, kind = bytes(batch._buffer[batch.HEADER_STRUCT.size :]), batch.compression_type
+    if kind == batch.CODEC_NONE:
         return packed
-    stream, data = _UNPACKERS[codec](packed), BytesIO()
+    stream, data = _UNPACKERS[kind](packed), BytesIO()
     while data.write(stream.read(PIECE_BYTES)):
         if data.tell() > MAX_BATCH_BYTES:
             return None

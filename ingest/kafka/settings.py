@@ -126,7 +126,7 @@ class KafkaSettings:
         except errors.GroupAuthorizationFailedError:
             raise SourceError(
                 f"Kafka at {self.servers} refused the consumer group: give the login Read on the groups that "
-                "begin with moodwire, or name one that it may use with --group"
+                "begin with moodwire, or name one that it may use with --group, or --keep-group for `keep`"
             ) from None
         except (
             errors.PolicyViolationError,

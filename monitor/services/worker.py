@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from threading import Event
 
@@ -55,9 +55,7 @@ class Worker:
                 binding = self._join()
                 positions = partial(self._positions, binding)
                 with (
-                    closing(ScoredPosts(self._kafka, topic))
-                    if (topic := self._scored_topic)
-                    else nullcontext() as scored,
+                    self._open_scored() as scored,
                     GroupReader(self._kafka, binding.group, positions, owner=binding.store_id) as reader,
                     closing(DeadLetters(self._kafka, self._dead_letter_topic)) as dead_letters,
                 ):
@@ -80,6 +78,9 @@ class Worker:
         with closing(TopicProbe(self._kafka)) as probe:
             probe.existing()  # A misspelt topic must not claim a new store.
         return self._binder.bind()
+
+    def _open_scored(self) -> AbstractContextManager[ScoredPosts | None]:
+        return closing(ScoredPosts(self._kafka, self._scored_topic)) if self._scored_topic else nullcontext()
 
     def _positions(self, binding: Binding) -> dict[str, str]:
         if self._binder.bind() != binding:

@@ -89,6 +89,15 @@ def test_a_backlog_comes_in_bounded_batches_whose_progress_no_stray_timestamp_mo
     assert last.progress.moves[0].counted_until_ms >= now_ms
 
 
+def test_one_partition_s_backlog_does_not_starve_another(kafka, kafka_topic):
+    settings, value = KafkaSettings(kafka.address, kafka_topic), b'{"text": "a"' + b" " * 500_000 + b"}"
+    Producer(settings, new_partitions=2).close()
+    send(settings, [{"value": value, "partition": number % 2} for number in range(60)])
+    partitions = pl.concat(fetched.items for fetched in read_to_the_end(settings))["partition"]
+    assert len(partitions) == 60
+    assert set(partitions[:20]) == {0, 1}
+
+
 def test_a_topic_that_moodwire_makes_is_dated_by_the_broker(kafka, kafka_topic):
     settings, began_ms = KafkaSettings(kafka.address, kafka_topic), int(time.time() * 1000)
     with closing(Producer(settings, new_partitions=1)) as producer:
