@@ -74,7 +74,7 @@ def _phrases(posts: pl.DataFrame, label: str, topic: Topic, classifier: Classifi
         texts.filter(side).bottom_k(_POSTS_FOR_PHRASES, by="hash").sort("hash")["text"].to_list()
         for side in (pl.col("label") == label, pl.col("label") != label)
     )
-    telling = keywords(own, others, ignore=phrase_words(topic.tree), limit=3 * ENTRIES)
+    telling = keywords(own, others, ignore=phrase_words(topic.tree), limit=3 * ENTRIES, unlisted=True)
     rest = telling[_ALWAYS_LISTED:]
     is_verdict = (
         classifier.score_texts(pl.Series(rest, dtype=pl.String))["score"].abs() >= _VERDICT_SCORE
