@@ -213,3 +213,22 @@ def test_slow_questions_hold_up_no_metrics_and_end_when_the_client_leaves(search
             client.close()
         assert requests.get(f"{url}/api/posts?topic=zorvex", timeout=30).ok
         assert all(cancel.is_set() for cancel in asked)
+
+
+def test_serve_with_a_history_and_a_token_takes_a_topic_and_a_label(
+    redis_server, shipped_classifier, moodwire, tmp_path
+):
+    keep(History(str(tmp_path / "history")), POSTS, NOW_S * 1000)
+    Monitor(redis_server.url, shipped_classifier, ["zorvex"]).count(POSTS)
+    options = ("--redis", redis_server.url, "--history", "history", "--port", 0)
+    serve = moodwire.start("serve", *options, env={"MOODWIRE_TOKEN": "t"})
+    assert requests.put(f"{serve.url}/api/topics/q", json={"query": "quillo"}).status_code == 401
+    token = {"Authorization": "Bearer t"}
+    assert requests.put(f"{serve.url}/api/topics/q", json={"query": "quillo"}, headers=token).ok
+    assert [(t["name"], t["origin"]) for t in serve.json("/api/topics")] == [("zorvex", "file"), ("q", "api")]
+    page = serve.json("/api/posts", topic="q", label="positive")
+    label = {"topic": "q", "key": page["posts"][0]["key"], "label": "neutral"}
+    assert requests.post(f"{serve.url}/api/labels", json=label, headers=token).ok
+    assert serve.json("/api/posts", topic="q", label="positive")["total"] == page["total"] - 1
+    assert 'moodwire_server_info{command="serve"' in serve.get("/metrics").text
+    assert serve.stop() == 0
