@@ -1,6 +1,7 @@
 """JSON records as raw items: a platform's own, a known export's, or any others that hold posts."""
 
 import json
+import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -43,6 +44,8 @@ _ELSEWHERE = "*"  # Stands for the keys that say nothing of what they hold.
 
 _SERVICE_ERROR = Drop("not_a_post", "the service answered with an error")
 
+log = logging.getLogger(__name__)
+
 _Decoder = Callable[[bytes], RawItem]
 _decode_post: _Decoder = msgspec.json.Decoder(RawPost).decode
 _WIRE_KEYS = frozenset(RawPost.__struct_fields__)
@@ -81,7 +84,7 @@ class _Shape:
     may_be_export: bool
     comment_keys: Sequence[str]
     names_its_text: bool  # As something other than `message`, which may be a server's.
-    may_wrap: bool  # As in `{"message": "OK", "data": [...]}`.
+    wrapper_keys: Sequence[str]  # As in `{"message": "OK", "data": [...]}`.
 
 
 class RecordReader:
@@ -162,7 +165,7 @@ class RecordReader:
             return None
         if shape.types and shape.types[0].struct is reddit.Thing and not options.author_field:
             return _decode_reddit
-        if shape.types or shape.may_be_export or shape.may_wrap or "deletes" in keys:
+        if shape.types or shape.may_be_export or shape.wrapper_keys or "deletes" in keys:
             return None
         if _WIRE_KEYS.issuperset(keys) and not options.named_fields():
             return _decode_post
@@ -203,7 +206,9 @@ class RecordReader:
             held = [item for key in export.holds for item in self._read_under(record, key, key, depth)]
             return held or [Drop("empty")]
         item = self._mapping(keys, under, export).read(record)
-        is_sure = export or not (item.dropped or shape.may_wrap or shape.comment_keys or under == _ELSEWHERE)
+        is_sure = export or not (
+            item.dropped or shape.wrapper_keys or shape.comment_keys or under == _ELSEWHERE
+        )
         if not is_sure and (instead := self._in_place_of(item, record, under, depth)) is not None:
             return instead
         return [item, *self._comments(record, shape, depth)] if shape.comment_keys else [item]
@@ -213,7 +218,8 @@ class RecordReader:
         shape = self._shape(tuple(record))
         # `{"message": "OK", "comments": [...]}` is an answer, and with a time it would be a post.
         is_answer = shape.comment_keys and not (shape.names_its_text or under or item.created_at)
-        if item.dropped or shape.may_wrap or is_answer:
+        wraps = any(isinstance(record[key], list | dict) for key in shape.wrapper_keys)
+        if item.dropped or wraps or is_answer:
             inner = self._read_inside(record, under, depth)
             if _any_known(inner):
                 return inner
@@ -237,8 +243,13 @@ class RecordReader:
         return items
 
     def _comments(self, record: Record, shape: _Shape, depth: int) -> list[RawItem]:
-        found = (self._read_under(record, key, "comments", depth) for key in shape.comment_keys)
-        return [item for items in found if _any_known(items) for item in items]
+        comments: list[RawItem] = []
+        for key in shape.comment_keys:
+            if _any_known(found := self._read_under(record, key, "comments", depth)):
+                comments += found
+            elif self._samples is not None and isinstance(value_at(record, (key, "0")), dict) and found:
+                _warn_of_unread(key[:60], cast(Drop, found[0]).detail)
+        return comments
 
     def _read_inside(self, record: Record, under: str, depth: int) -> list[RawItem]:
         """The posts in a table that pandas saved, or inside a wrapper such as `{"items": [...]}`.
@@ -281,16 +292,14 @@ class RecordReader:
         # The user's word outranks a platform's.
         types = () if text_field and header.find(text_field) else record_types(keys)
         comment_keys = [key for key in keys if COMMENT_KEYS.search(key)]
-        wraps = any(POST_KEYS.fullmatch(key) for key in keys if key != "message")
         other_keys = [key for key in keys if key != "message" and key not in comment_keys]
         names_its_text = bool(text_field) or "text" in parts_named(other_keys)
-        return _Shape(
-            header, types, bool(header.exports), comment_keys, names_its_text, wraps and not names_its_text
-        )
+        wrapper_keys = [] if names_its_text else [key for key in other_keys if POST_KEYS.fullmatch(key)]
+        return _Shape(header, types, bool(header.exports), comment_keys, names_its_text, wrapper_keys)
 
     def _find_mapping(self, keys: tuple[str, ...], under: str, export: Export | None) -> _Mapping:
         # A record in the wire format means what it says.
-        sample = {} if _WIRE_KEYS.issuperset(keys) else (self._samples or {}).get(under, {})
+        sample: Sample = {} if _WIRE_KEYS.issuperset(keys) else (self._samples or {}).get(under, {})
         try:
             columns = self._shape(keys).header.columns(export, sample, self._options)
         except ColumnError as error:
@@ -298,7 +307,7 @@ class RecordReader:
             return _Mapping(None, lambda _: drop)
         if export:
             self._announce(export.name)
-        elif sample and not self._shape(keys).may_wrap and _has_text(columns, sample):
+        elif sample and not self._shape(keys).wrapper_keys and _has_text(columns, sample):
             columns.announce("JSON")
         return _Mapping(columns, post_reader(columns))
 
@@ -317,6 +326,11 @@ class RecordReader:
     def _field(self, record: Record, name: str) -> str | None:
         path = self._shape(tuple(record)).header.find(name)
         return as_text(value_at(record, path)) if path else None
+
+
+@lru_cache(maxsize=16)
+def _warn_of_unread(key: str, detail: str | None) -> None:
+    log.warning("the comments under '%s' are not read (%s)", key, detail)
 
 
 def _cells(records: list[Record], key: str) -> Iterator[str]:

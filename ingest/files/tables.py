@@ -139,8 +139,8 @@ def _is_data(rows: Sequence[Row], at: int) -> bool:
     if len(rows) <= at + 1:
         return False
     pairs = [(ColumnSample([cell]), _sample(rows[at + 1 :], n)) for n, cell in enumerate(rows[at])]
-    if typed := [(cell, below) for cell, below in pairs if below.is_numbers or below.times_ms]:
-        return all(cell.is_numbers or cell.times_ms for cell, _ in typed)
+    if typed := [(cell, below) for cell, below in pairs if below.is_numbers or below.is_times]:
+        return all(cell.is_numbers or cell.is_times for cell, _ in typed)
     return any(len(cell.split()) > 3 and not cell.rstrip().endswith(("?", ":")) for cell in rows[at])
 
 

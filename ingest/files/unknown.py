@@ -116,14 +116,18 @@ class ColumnSample:
         return differ and 2 * len(words) > len(self.cells) and median(words) >= _SENTENCE_WORDS
 
     @cached_property
+    def is_times(self) -> bool:
+        """Whatever its name. A bare number must then be a Unix time of the years of social media."""
+        likely = (len(c) < 80 and (_UNIX_TIME.fullmatch(c) or _DATE_LIKE.search(c)) for c in self.cells)
+        return self.mostly(likely) and bool(self.times_ms)
+
+    @cached_property
     def times_ms(self) -> list[int | None]:
-        """Empty unless it holds times. A bare number must be a Unix time of the years of social media."""
-        if not self.mostly(
-            len(c) < 80 and (_UNIX_TIME.fullmatch(c) or _DATE_LIKE.search(c)) for c in self.cells
-        ):
-            return []
+        """Empty unless most of its cells can be read as times."""
         # Whether they are times does not depend on the order of the day and month, or on the zone.
-        written = pl.Series(self.cells).str.replace(rf"(?i)\b(?:{'|'.join(AMBIGUOUS_ZONES)})\b", "")
+        written = pl.Series(self.cells, dtype=pl.String).str.replace(
+            rf"(?i)\b(?:{'|'.join(AMBIGUOUS_ZONES)})\b", ""
+        )
         day_first, month_first = (
             parse_times(written, TimeOptions(date_order=o)).unix_ms for o in ("dmy", "mdy")
         )
@@ -212,11 +216,9 @@ def _texts(named: list[str], free: list[str], names: Sequence[str], sample: Samp
 
 def _times(named: list[str], free: list[str], sample: Sample) -> list[str]:
     """The time's column, first in a list. One with a usual name is kept even if it cannot be read."""
-    if named and (len(named) == 1 and _may_be_times(sample.get(named[0]))):
-        return named
-    if fit := [name for name in named if name not in sample or sample[name].times_ms]:
-        return fit
-    found = [n for n in free if n in sample and not _OTHER_TIME.search(simplify(n)) and sample[n].times_ms]
+    if fit := next((name for name in named if name not in sample or sample[name].times_ms), None):
+        return [fit]
+    found = [n for n in free if n in sample and not _OTHER_TIME.search(simplify(n)) and sample[n].is_times]
     # A date beside the whole time, or one time in two spellings, is no second candidate.
     found.sort(
         key=lambda name: -len(set(sample[name].times_ms)) - any(map(_is_past_midnight, sample[name].times_ms))
@@ -238,13 +240,6 @@ def _times_of_day(time: Names, free: Mapping[str, str], sample: Sample) -> list[
     return found if len(found) == 1 else []
 
 
-def _may_be_times(column: ColumnSample | None) -> bool:
-    """A quick look, which spares most files the parsing of their sample."""
-    return column is None or column.mostly(
-        _DATE_LIKE.search(c) or _UNIX_TIME.fullmatch(c) for c in column.cells
-    )
-
-
 def _is_past_midnight(time_ms: int | None) -> bool:
     return bool((time_ms or 0) % 86_400_000)
 
@@ -258,9 +253,10 @@ def _same_days(one: ColumnSample, other: ColumnSample) -> bool:
 
 def _different(found: list[str], sample: Sample) -> list[str]:
     """The sampled columns, without those that repeat an earlier one."""
-    return list({tuple(sample[name].cells): name for name in reversed(found) if name in sample}.values())[
-        ::-1
-    ]
+    first_with: dict[tuple[str, ...], str] = {}
+    for name in filter(sample.__contains__, found):
+        first_with.setdefault(tuple(sample[name].cells), name)
+    return list(first_with.values())
 
 
 def _only(found: list[str], part: str, option: str) -> list[str]:

@@ -68,6 +68,9 @@ def read_xml(pieces: Iterable[str]) -> Iterator[list[RawItem]]:
             yield items
             items = []
         tree.parser.close()
+    except SourceError:
+        yield items
+        raise
     except (ParseError, RecursionError) as error:
         yield items
         raise SourceError(f"the feed is cut off or is not well-formed XML ({error})") from None

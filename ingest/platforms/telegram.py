@@ -18,7 +18,7 @@ _HTML_SENDER = re.compile(r'<div class="from_name">([^<]*)')
 _HTML_TEXT = re.compile(r'<div class="text">(.*?)</div>', re.DOTALL)
 
 
-class _Span(Struct, gc=False):
+class _TextSpan(Struct, gc=False):
     text: str = ""
 
 
@@ -29,7 +29,7 @@ class _Reaction(Struct, gc=False):
 class _Message(Struct, gc=False):
     id: int
     type: str
-    text: str | list[str | _Span] = ""
+    text: str | list[str | _TextSpan] = ""
     rich_message: Any = None
     date: str | None = None
     date_unixtime: str | int | None = None

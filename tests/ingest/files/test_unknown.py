@@ -60,9 +60,10 @@ def distinct(path, **options):
         {"text": SAID, "date": ["2024-03-14 23:30", WHEN[1] + "Z"], "timezone": ["Asia/Almaty"] * 2},
         {"text": SAID, "date": [45365, 45366.0], "time": ["18:30", "6:30 PM"]},
         {"text": SAID, "date": [each[:10] for each in WHEN], "Hrs": ["18:30"] * 2, "length": ["0:45"] * 2},
+        {"text": SAID, "Date": [45365.7708333333, 45366.7708333333], "seen": LATER},
         {"text": SAID, "date": WHEN, "timezone": ["Eastern Time (US & Canada)", "Quito"]},
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_the_text_and_the_time_are_found_by_content(columns, table):
     items = distinct(table(columns))
@@ -176,6 +177,20 @@ def test_comments_under_a_post_are_read_and_other_nested_texts_are_not(saved):
     lines = [{"text": "alone", "comments": 0}] * 3 + [{"text": "b", "comments": ["so good"]}, post]
     found = texts(read_items(saved("\n".join(map(json.dumps, lines)))))
     assert found == ["alone"] * 3 + ["b", "so good", "post", "comment", "reply"]
+
+
+def test_a_message_is_a_post_beside_its_replies(saved):
+    post = {"message": "post", "post": 7, "date": WHEN[0], "children": [{"message": "reply"}]}
+    assert texts(read_items(saved(post))) == ["post", "reply"]
+
+
+def test_the_log_says_how_to_get_comments_that_cannot_be_read(saved, log):
+    path = saved({"text": "post", "comments": [{"msg": "hi"}]})
+    assert texts(read_items(path)) == ["post"]
+    assert (
+        "under 'comments' are not read (no text among the fields: msg; name it with --text-field" in log.text
+    )
+    assert texts(read_items(path, text_field="msg")) == ["hi"]
 
 
 def test_the_words_about_a_place_are_not_one_of_its_reviews(saved):

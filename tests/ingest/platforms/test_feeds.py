@@ -57,6 +57,8 @@ def test_what_is_no_feed_is_refused(document):
 def test_an_endless_entry_is_refused():
     with pytest.raises(SourceError, match="is over"):
         items_from_feed(b"<rss><item><title>" + b"a" * 17_000_000)
+    after_one = items_from_feed(b"<rss><item><title>a</title></item><item><title>" + b"a" * 17_000_000)
+    assert after_one["dropped"].to_list() == [None, "malformed"]
 
 
 def test_entities_are_never_expanded():
