@@ -47,9 +47,11 @@ def story_title(shifts: Sequence[ShiftStory]) -> str:
     topics = list(dict.fromkeys(shift.topic for shift in shifts))
     names = inert(", ".join(topics[:3]), 80) + (f" and {len(topics) - 3} more" if topics[3:] else "")
     kinds = " and ".join(sorted({shift.kind for shift in shifts}))
-    return (
-        f"{names}: the {kinds} ended" if all(shift.end for shift in shifts) else f"{names}: a {kinds} began"
-    )
+    if not all(shift.end for shift in shifts):
+        return f"{names}: a {kinds} began"
+    if lasting := " and ".join(sorted({shift.kind for shift in shifts if shift.lasting})):
+        return f"{names}: the {lasting} has lasted, and is now taken as usual"
+    return f"{names}: the {kinds} ended"
 
 
 def posts(title: str, figures: str, link: str, examples: Sequence[Post]) -> Message:
