@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint servers
+.PHONY: demo test lint servers reference
 
 demo: .venv/serving
 	$(BIN)/moodwire demo
@@ -17,6 +17,9 @@ lint: .venv/testing
 
 servers: .venv/testing
 	tests/support/install-servers.sh $(BIN)/python
+
+reference: .venv/testing
+	$(BIN)/python tests/support/reference.py > docs/commands.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

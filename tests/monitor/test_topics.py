@@ -23,8 +23,9 @@ def match(queries, texts, **fields):
     matcher = Matcher([parse(query) for query in queries])
     targets, topics = matcher.match(split_words(items["text"]), items.select(**matcher.columns))
     for number, query in enumerate(queries):
-        passes = items.with_columns(passes=could_match([Topic("t", query)]))["passes"]
-        assert passes.gather(targets.rows[topics == number]).all(), f"the prefilter loses a match of {query}"
+        for others in ([], [Topic("many", "qa OR qb OR qc OR qd OR qe")]):  # Many stems take another way.
+            passes = items.with_columns(passes=could_match([Topic("t", query), *others]))["passes"]
+            assert passes.gather(targets.rows[topics == number]).all(), f"the prefilter loses {query}"
     return targets, topics
 
 
