@@ -30,7 +30,7 @@ class Answers:
         )
         explore = self._moodwire.start("explore", self._file, "--port", 0)
         self._add_topic(explore)
-        answers = {"replay": _counts(hours.to_dict()), "explore": wait_until(lambda: _hours(explore, "late"))}
+        answers = {"replay": _counts(hours.to_dict()), "explore": _hours(explore, "late")}
         explore.close()
         return answers
 
@@ -84,7 +84,7 @@ class Answers:
             topics = {topic["name"]: topic["coverage"] for topic in server.json("/api/topics")}
             return topics["late"] == topics["early"] and not server.json("/api/summary")["status"]["recounts"]
 
-        wait_until(is_recounted)
+        wait_until(is_recounted, 300)
         printed = self._moodwire.run("search", self._query, "--history", location).stdout
         posts = map(json.loads, printed.split("\n")[:-1])
         return {
@@ -100,7 +100,7 @@ class Answers:
 def _hours(server, topic):
     now_s = int(time.time())
     span = {"start_s": now_s - 80 * 86_400, "end_s": now_s, "every_s": 3600}
-    return _counts(server.json("/api/series", topic=topic, **span)["points"])
+    return wait_until(lambda: _counts(server.json("/api/series", topic=topic, **span)["points"]), 300)
 
 
 def _counts(columns):
