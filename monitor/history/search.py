@@ -83,11 +83,6 @@ class Search:
                 held = [posts.filter(could_enter())]
         return Sample(pl.concat(held), bound / _HASHES)
 
-    def posts(self, hashes: Sequence[int], start_ms: int | None, end_ms: int | None) -> pl.DataFrame:
-        """Kept posts by their hash, with no verdict. Deleted ones are left out."""
-        wanted = pl.col("hash").is_in(pl.Series(hashes, dtype=pl.UInt64).implode())
-        return pl.concat(self._newest_first(start_ms, end_ms, lambda: wanted))
-
     def _matches(
         self, selection: Selection, cancel: Event, narrowing: Callable[[], pl.Expr]
     ) -> Iterator[pl.DataFrame]:

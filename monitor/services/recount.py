@@ -84,6 +84,7 @@ class Recounter:
         if not state.plan.model or (state.state is SourceState.CATCHING_UP and is_behind):
             return False
         ledger = history.ledger()
+        # While none of this changes, a look that found nothing to do need not be repeated.
         grounds = (
             state.plan,
             state.gaps,

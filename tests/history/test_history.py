@@ -103,7 +103,6 @@ def test_a_large_question_gives_the_posts_of_lowest_hash_and_can_be_cancelled(hi
     assert (whole.share, whole.total) == (1, 6000)
     assert sorted(sample.posts["hash"]) == sorted(whole.posts["hash"])[:500]
     assert sample.total == pytest.approx(6000, rel=0.15)
-    assert len(searching.posts(sample.posts["hash"].to_list()[:3], None, None)) == 3
 
     cancel = Event()
     frames = searching.matches(selection, cancel)
