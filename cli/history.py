@@ -193,13 +193,12 @@ def _printed(
     from ..monitor.read.grid import local_time
     from ..monitor.read.posts import post_table
     from ..monitor.read.spreadsheets import csv_chunks
-    from .lines import LINES
+    from .lines import LINES, Layout
 
     if form == "table":
-        dated = local_time(pl.col("time_ms") // 1000, timezone).dt.to_string("%Y-%m-%d %H:%M  ") + pl.col(
-            "text"
-        )
-        return (LINES[form](posts.with_columns(text=dated), False).encode() for posts in frames)
+        time_of = local_time(pl.col("time_ms") // 1000, timezone).dt.to_string("%Y-%m-%d %H:%M  ")
+        dated = (posts.with_columns(text=time_of + pl.col("text")) for posts in frames)
+        return (LINES[form](posts, Layout(False, ())).encode() for posts in dated)
     names = history.field_names()
     tables = (post_table(posts, timezone, names) for posts in frames)
     return csv_chunks(tables) if form == "csv" else (table.write_ndjson().encode() for table in tables)
