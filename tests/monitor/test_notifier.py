@@ -24,7 +24,7 @@ class Scene:
 
     def __init__(self, redis_url, classifier, folder):
         self.now_s, self._rng, self._file = (
-            int(time.time()) // HOUR_S * HOUR_S,
+            (int(time.time()) // HOUR_S + 1) * HOUR_S,
             random.Random(0),
             folder / "t",
         )
@@ -157,12 +157,12 @@ def test_a_digest_sets_each_topic_against_the_period_before(scene, hook):
     at = f"daily {time.strftime('%H:%M', time.gmtime(scene.now_s))} UTC"
     scene.passes(0)
     scene.passes(24 * HOUR_S, 100, bad_share=0)
-    notifier = scene.notifier(hook.url, digest=at)
+    notifier = scene.notifier(hook.url, digest=at, tables='[notify.zorvex]\nwhen = "any post"')
     assert hook.messages == []
     scene.passes(24 * HOUR_S, 60, bad_share=0.5)
     for _ in range(3):
         notifier.step()
-        scene.passes(PAUSE_S)
+        scene.passes(PAUSE_S, 1)  # So the rule is due each time.
     [digest] = [message["message"] for message in hook.messages if message["title"].startswith("The day to")]
     assert "zorvex: 60 posts" in digest
     assert "Before: 100 posts, 0 negative, net sentiment +1.00" in digest

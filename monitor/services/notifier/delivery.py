@@ -16,9 +16,9 @@ from ...read.reader import Reader
 from ...topics.alerts import Alerts, Schedule
 from ...topics.config import Topic, TopicsConfig
 from . import wording
-from .ledger import Ledger
 from .notices import Notices
 from .receivers import Message, Receiver
+from .sent_log import SentLog
 
 LOOK_EVERY_S = 2.0
 # After a message a receiver gets no other for this long, so what comes meanwhile goes as one.
@@ -83,22 +83,23 @@ class Notifier:
         self._unknown: set[str] = set()
 
     def step(self) -> None:
-        """Sends at most one message to each receiver. A crash between sending and the ledger repeats it."""
+        """Sends at most one message to each receiver. A crash between sending and the sent log repeats it."""
         self._routes.follow_file()
         if not self._routes.receivers:
             return
         notices = Notices(self._reader, self._links)
         self._warn_of(self._routes.unknown_topics(notices.topics))
         for receiver, topics in self._routes.of(notices.topics).items():
-            ledger = Ledger(self._connection, receiver.key, notices.now_s)
-            with ledger.turn() as is_ours:
-                due = list(notices.due(topics, ledger)) if is_ours else []
-                if not due or notices.now_s < self._paces[receiver.key].next_s:
+            sent = SentLog(self._connection, receiver.key, notices.now_s)
+            with sent.turn() as keep_turn:
+                due = list(notices.due(topics, sent)) if keep_turn else []
+                if not keep_turn or not due or notices.now_s < self._paces[receiver.key].next_s:
                     continue
-                first, *others = [notice for notice in due if not notice.stands_alone] or due[:1]
+                # A digest goes first, or a rule that is due every minute would hold it back for good.
+                first, *others = [notice for notice in due if notice.stands_alone][:1] or due
                 message = wording.grouped(first.write(), [notice.title for notice in others], self._links)
-                if self._send(receiver, message, notices.now_s):
-                    ledger.add(entry for notice in (first, *others) for entry in notice.entries)
+                if keep_turn() and self._send(receiver, message, notices.now_s):
+                    sent.add({name: n for notice in (first, *others) for name, n in notice.entries.items()})
 
     def run(self, stop: Event) -> None:
         outage, busy_s = Outage("Redis"), 0.0

@@ -1,6 +1,6 @@
 """What a receiver has been told, kept in Redis, so that no restart and no second server says it again."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager, suppress
 
 from redis.exceptions import LockError
@@ -13,8 +13,8 @@ from .receivers import SEND_TIMEOUT_S
 _UNUSED_S = 8 * DAY_S
 
 
-class Ledger:
-    """An entry is a name, and the time at which it was made."""
+class SentLog:
+    """An entry is a name and a number: a count of posts, or else the time at which it was made."""
 
     def __init__(self, connection: Connection, receiver_key: str, now_s: float) -> None:
         self._connection, self._now_s = connection, int(now_s)
@@ -23,15 +23,18 @@ class Ledger:
         )
 
     @contextmanager
-    def turn(self) -> Generator[bool]:
-        """Whether it is this process's turn to write to the receiver. A killed process's turn runs out."""
+    def turn(self) -> Generator[Callable[[], bool] | None]:
+        """None if another process has the receiver, else what renews this one's turn or says that it is lost.
+
+        A killed process's turn runs out.
+        """
         with self._connection.client() as client:
             lock = client.lock(self._lock, timeout=2 * SEND_TIMEOUT_S)
             if not lock.acquire(blocking=False):
-                yield False
+                yield None
                 return
             try:
-                yield True
+                yield lambda: lock.owned() and lock.reacquire()
                 self.remove(client.zrange(self._used, 0, self._now_s - _UNUSED_S, byscore=True))
             finally:
                 with suppress(LockError):
@@ -43,13 +46,14 @@ class Ledger:
             return {}
         with self._connection.client() as client:
             commands = client.pipeline().hmget(self._made, asked)
-            times, _ = commands.zadd(self._used, dict.fromkeys(asked, self._now_s), xx=True).execute()
-        return {name: int(time_s) for name, time_s in zip(asked, times, strict=True) if time_s}
+            numbers, _ = commands.zadd(self._used, dict.fromkeys(asked, self._now_s), xx=True).execute()
+        return {name: int(n) for name, n in zip(asked, numbers, strict=True) if n is not None}
 
-    def add(self, names: Iterable[str]) -> None:
-        if entries := dict.fromkeys(names, self._now_s):
+    def add(self, entries: Mapping[str, int]) -> None:
+        if entries:
             with self._connection.client() as client:
-                client.pipeline().hset(self._made, mapping=entries).zadd(self._used, entries).execute()
+                commands = client.pipeline().hset(self._made, mapping=entries)
+                commands.zadd(self._used, dict.fromkeys(entries, self._now_s)).execute()
 
     def remove(self, names: list[str]) -> None:
         if names:
@@ -59,5 +63,5 @@ class Ledger:
     def since_s(self, name: str) -> int:
         """When this was first asked. What happened before then is a past that the receiver is not told."""
         if not (found := self.among([name])):
-            self.add([name])
+            self.add({name: self._now_s})
         return found.get(name, self._now_s)
