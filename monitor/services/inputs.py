@@ -1,5 +1,6 @@
 """What state each of `watch`'s sources is in, and up to what time it has really been read."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -57,10 +58,12 @@ class _Tracker:
 
 class Inputs:
     def __init__(self, sources: Sequence[Source]) -> None:
-        self._keys = {s.key: _FILES if s.kind is SourceKind.FILE else s.name for s in sources}
+        names = _distinct_names(sources)
+        self._keys = {s.key: _FILES if s.kind is SourceKind.FILE else names[s.key] for s in sources}
         self._inputs: dict[str, _Tracker] = {}
         for source in sources:
-            each = self._inputs.setdefault(self._keys[source.key], _Tracker(source.name, source.kind, set()))
+            first = _Tracker(names[source.key], source.kind, set())
+            each = self._inputs.setdefault(self._keys[source.key], first)
             each.unfinished.add(source.key)
             if source.kind is SourceKind.FILE and len(each.unfinished) > 1:
                 each.name = f"{len(each.unfinished):,} files"
@@ -102,6 +105,15 @@ class Inputs:
         ]
         gaps, self._gaps = tuple(self._gaps), []
         return Progress((*cursors, *changed.values()), tuple(awaited), gaps)
+
+
+def _distinct_names(sources: Sequence[Source]) -> dict[str, str]:
+    """By key. Two feeds may differ only in a part of their address that a name leaves out as a secret."""
+    names, uses = dict[str, str](), Counter[str]()
+    for source in sorted(sources, key=lambda source: source.key):
+        uses[source.name] += 1
+        names[source.key] = source.name + (f" ({uses[source.name]})" if uses[source.name] > 1 else "")
+    return names
 
 
 def _newest_ms(items: pl.DataFrame, now_ms: int) -> int | None:

@@ -20,6 +20,7 @@ from moodwire.monitor.counts.private import private_redis
 from moodwire.monitor.counts.reader import StoreReader
 from moodwire.monitor.counts.writer import StoreWriter
 from moodwire.monitor.services.batches import BatchCounter
+from moodwire.monitor.services.inputs import Inputs
 from moodwire.monitor.services.keep import WatchKeeper
 from moodwire.monitor.services.watch import Options, Watcher
 from moodwire.monitor.topics.config import TopicsConfig
@@ -198,3 +199,13 @@ def test_windows_is_told_what_to_do(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     with pytest.raises(MoodwireError, match="run it in WSL"), private_redis(tmp_path):
         pass
+
+
+def test_two_feeds_of_one_name_each_have_a_state_of_their_own():
+    feeds = [Fed("https://news.example/rss?…", SourceKind.LIVE) for _ in range(2)]
+    feeds[1].key += "another query"
+    inputs = Inputs(feeds)
+    for feed, state in zip(feeds, (DOWN, LIVE), strict=True):
+        inputs.note(Batch(items_of([], 0), feed.key, None, state), NOW_S * 1000)
+    assert [move.state for move in inputs.progress([], NOW_S * 1000).moves] == [DOWN, LIVE]
+    assert len(set(inputs.names.values())) == 2
