@@ -47,7 +47,7 @@ def breakdown(found: Answer, topic: Topic, classifier: Classifier) -> Breakdown:
         total=found.total,
         sampled=not found.is_whole,
         mood=mood_of(cells, scale=found.scale),
-        once=mood_of(counted_once(cells)) if found.is_whole else None,
+        once=mood_of(counted_once(cells)) if found.knows_copies else None,
         distinct_authors=cells["author"].drop_nulls().n_unique(),
         phrases={
             "negative": _ranked(sought, negative, lambda entry: entry.negative),

@@ -115,12 +115,9 @@ class KeptPosts:
     def matches(self, question: Question, cancel: Event) -> Iterator[pl.DataFrame]:
         if not question.once:
             return self._search.matches(_selection(question), cancel)
-        # Whether a post is a copy depends on all of its topic's hour.
-        start_s, end_s = question.start_s, question.end_s
-        hours = Question(
-            question.topic, start_s and floor_s(start_s, HOUR_S), end_s and ceil_s(end_s, HOUR_S)
+        frames = map(
+            mark_copies, _whole_hours(self._search.matches(_selection(_in_whole_hours(question)), cancel))
         )
-        frames = map(mark_copies, _whole_hours(self._search.matches(_selection(hours), cancel)))
         return map(question.sieve(self._classifier), frames)
 
     def find(self, question: Question, most: int, cancel: Event) -> Answer:
@@ -147,9 +144,14 @@ class KeptPosts:
     def _find(self, question: Question, most: int, cancel: Event) -> Answer:
         if question.once:
             return Answer.among(self.matches(question, cancel), most)
-        sample = self._search.sample(_selection(question), most, cancel)
+        sample = self._search.sample(_selection(_in_whole_hours(question)), most, cancel)
+        if sample.share == 1:
+            return Answer.among([question.sieve(self._classifier)(mark_copies(sample.posts))], most)
+        if question != _in_whole_hours(question):
+            sample = self._search.sample(_selection(question), most, cancel)
         is_whole = sample.share == 1
-        return Answer(mark_copies(sample.posts), sample.total, is_whole, is_total_exact=is_whole)
+        posts = sample.posts.with_columns(copy=pl.lit(None, pl.Boolean))
+        return Answer(posts, sample.total, is_whole, is_total_exact=is_whole)
 
     def _sample(self, topic: Topic, span: TimeSpan, size: int) -> pl.DataFrame:
         try:
@@ -176,6 +178,12 @@ def _selection(question: Question) -> Selection:
     return Selection(
         [question.topic], _ms(question.start_s), _ms(question.end_s), question.within, before, after
     )
+
+
+def _in_whole_hours(question: Question) -> Question:
+    """All of the topic's posts in the hours that it touches: whether one is a copy depends on them all."""
+    start_s, end_s = question.start_s, question.end_s
+    return Question(question.topic, start_s and floor_s(start_s, HOUR_S), end_s and ceil_s(end_s, HOUR_S))
 
 
 def _ms(time_s: int | None) -> int | None:

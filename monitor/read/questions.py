@@ -130,7 +130,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Answer:
-    """The `posts` that answer a question, marked with `copy`, and how many there are in all.
+    """The `posts` that answer a question, marked with `copy` where that is known, and how many there are.
 
     If they are not all here, they are those of lowest hash: a uniform sample.
     """
@@ -153,7 +153,11 @@ class Answer:
     def cells(self) -> pl.DataFrame:
         """Each post as a cell of its own. A sample lacks most of a post's copies, so it counts none."""
         cells = self.posts.with_columns(posts=pl.lit(1, pl.Int64))
-        return cells.with_columns(copies=pl.col("copy").cast(pl.Int64)) if self.is_whole else cells
+        return cells.with_columns(copies=pl.col("copy").cast(pl.Int64)) if self.knows_copies else cells
+
+    @property
+    def knows_copies(self) -> bool:
+        return self.is_whole and not self.posts["copy"].has_nulls()
 
     @property
     def scale(self) -> float:

@@ -26,7 +26,8 @@ from support.servers import wait_until
 from support.streams import make_posts
 
 HOUR_S = 3600
-NOW_S = int(time.time()) // HOUR_S * HOUR_S - 1
+# The end of next hour: Redis expires buckets by the real clock, which must not be ahead of this one.
+NOW_S = (int(time.time()) // HOUR_S + 2) * HOUR_S - 1
 START_S = NOW_S + 1 - 6 * HOUR_S
 POSTS = make_posts(1800, start_s=START_S, end_s=NOW_S)
 
@@ -146,6 +147,7 @@ def test_copies_counted_once_agree_between_the_counts_and_the_posts(searchable):
     once = searchable.figures("zorvex", **span, once=True).mood.posts
     assert once < searchable.figures("zorvex", **span).mood.posts
     assert searchable.posts(searchable.question("zorvex", None, **span, once=True), Event()).total == once
+    assert searchable.breakdown(searchable.question("zorvex", None, **span), Event()).once.posts == once
 
 
 def test_a_deleted_post_is_gone_from_the_next_answer(searchable, tmp_path):
