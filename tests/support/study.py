@@ -27,7 +27,7 @@ TOKEN = "a-long-secret-token"
 
 COPIED = "Plinvek is the best app in the whole world and I love it, join the great giveaway today"
 COPIES = 120
-LONG_TEXT = f"Oddix {'sent the parcel on a day of the week and ' * 120}it was terrible, awful, the worst"
+LONG_TEXT = f"Oddix is terrible: {'the parcel was late and broken and awful, ' * 150}never again"
 ARABIC_TEXT = "@oddix الخدمة سيئة جدا ولا أحد يرد على الرسائل"
 
 SENTENCES = {

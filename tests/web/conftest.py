@@ -69,7 +69,15 @@ def commands(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def explore(commands):
-    return commands.start("explore", "autumn.jsonl", *study.OPTIONS, "--port", 0, "--no-open", env={"MOODWIRE_TOKEN": study.TOKEN})
+    return commands.start(
+        "explore",
+        "autumn.jsonl",
+        *study.OPTIONS,
+        "--port",
+        0,
+        "--no-open",
+        env={"MOODWIRE_TOKEN": study.TOKEN},
+    )
 
 
 @pytest.fixture(scope="package")

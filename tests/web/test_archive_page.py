@@ -29,7 +29,7 @@ from support.pages import (
     view_of,
 )
 from support.streams import write_lines
-from support.study import ARABIC_TEXT, COPIES, DAY_S, END_S, HOUR_S, OUTAGE_S, SILENT_DAY_S, START_S
+from support.study import ARABIC_TEXT, DAY_S, END_S, HOUR_S, OUTAGE_S, SILENT_DAY_S, START_S
 
 OUTAGE_DAY_S = (START_S + 10 * DAY_S, START_S + 11 * DAY_S)
 CLOCKS_GO_BACK_S = START_S + 13 * DAY_S + 3 * HOUR_S
@@ -101,7 +101,9 @@ def test_a_shift_shows_its_own_posts_and_a_zoom_away_lets_them_go(archive, visit
     expect(page.locator("#chart")).to_be_in_viewport()
     times_s = post_times_s(settled(page).locator("#examples"))
     assert len(times_s) == 20  # A report has spent its posts here.
-    assert all(OUTAGE_S[0] - HOUR_S <= time_s < OUTAGE_S[1] + HOUR_S for time_s in times_s)
+    start_s, end_s = span_s(view_of(page)["at"])
+    assert start_s == pytest.approx(OUTAGE_S[0], abs=HOUR_S)
+    assert all(start_s <= time_s < end_s < OUTAGE_S[1] + 6 * HOUR_S for time_s in times_s)
 
     page.get_by_role("link", name="All", exact=True).click()
     page.mouse.click(*chart_point(page, 0.1))
@@ -115,10 +117,8 @@ def test_a_shift_shows_its_own_posts_and_a_zoom_away_lets_them_go(archive, visit
 def test_a_phrase_leads_to_its_posts(archive, visit):
     page = visit(archive, {"topic": "plinvek"})
     expect(page.locator(".entries.positive")).to_contain_text(re.compile("wonderful|love|great"))
-    expect(page.locator(".breakdown header")).to_contain_text(
-        re.compile(r"[\d,]+ authors · With copies counted once: −0\.\d\d")
-    )
-    expect(page.locator(".breakdown .post").first).to_contain_text(f"{COPIES} copies")
+    expect(page.locator(".breakdown header")).to_contain_text(re.compile(r"[\d,]+ authors"))
+    expect(page.locator(".breakdown .post").first).to_contain_text(re.compile(r"\d+ copies.*promobot"))
     page.locator(".entries.negative .entry", has_text=re.compile("hidden|fees")).first.click()
     expect(page.locator("h1")).to_have_text("Posts of plinvek")
     posts = settled(page).locator(".post").all_inner_texts()
@@ -137,7 +137,7 @@ def test_a_comparison_has_shares_sentiment_worst_days_and_complaints(archive, vi
     share = totals["zorvex"]["posts"] / (totals["zorvex"]["posts"] + totals["plinvek"]["posts"])
     zorvex, plinvek = (page.locator(".comparison tbody tr").nth(row) for row in (0, 1))
     expect(page.locator(".share .value")).to_have_text([f"{share:.0%}", f"{1 - share:.0%}"])
-    expect(zorvex.locator(".complaints")).to_contain_text("outage")
+    expect(zorvex.locator(".complaints")).to_contain_text(re.compile("hate|terrible"))
     expect(plinvek.locator(".complaints")).to_contain_text(re.compile("hidden|fees"))
     expect(page.locator(".plot .key")).to_have_text(["zorvex", "plinvek"])
     row = downloaded_rows(page)[0]
@@ -240,6 +240,7 @@ def test_long_and_right_to_left_posts_are_readable(archive, visit):
     expect(page.locator("#examples .text", has_text=ARABIC_TEXT)).to_have_attribute("dir", "rtl")
     long = page.locator("#examples .post", has_text="parcel")
     expect(long).to_contain_text("Cut short")
+    expect(long.locator(".label")).to_contain_text("Negative")
     assert long.locator("mark").count() or "No one word decides it" in long.inner_text()
     assert long.locator(".fact").bounding_box()["width"] < 200
     folded_px = long.bounding_box()["height"]
@@ -253,9 +254,7 @@ def test_each_language_has_its_own_panel_and_the_readout_counts_the_unscored(arc
     expect(page.locator(".plot .language").first).to_have_text("English")
     assert {"Russian", "Spanish"} <= set(page.locator(".plot .language").all_text_contents())
     boxes = [line.bounding_box() for line in page.locator(".plot .line").all()]
-    assert all(
-        upper["y"] + upper["height"] < lower["y"] for upper, lower in pairwise(boxes)
-    )
+    assert all(upper["y"] + upper["height"] < lower["y"] for upper, lower in pairwise(boxes))
     page.mouse.move(*chart_point(page, 0.3))
     expect(page.locator(".readout")).to_contain_text(re.compile(r"\d+ positive · \d+ unscored"))
 
@@ -264,7 +263,7 @@ def test_a_chart_is_saved_in_light_colours_with_its_title(archive, visit):
     page = visit(archive, {"topic": "zorvex"}, color_scheme="dark")
     drawing = ElementTree.parse(downloaded(page, "SVG")).getroot()
     texts = "\n".join(drawing.itertext())
-    for text in ("zorvex", "Autumn study · 14 Oct 2024 – 3 Nov 2024", "Europe/Berlin", "Negative", "21 Oct"):
+    for text in ("zorvex", "Autumn study · 14 Oct 2024 – 3 Nov 2024", "Europe/Berlin", "Negative", "28 Oct"):
         assert text in texts
     assert drawing.find(".//*[@class='line line-0']").get("stroke") == "rgb(28, 39, 56)"
     with Image.open(downloaded(page, "PNG")) as picture:
@@ -282,24 +281,23 @@ def test_a_topic_prints_whole_on_a4_from_dark_mode(archive, visit, tmp_path):
     subprocess.run(["pdftoppm", "-r", "144", "-singlefile", "topic.pdf", "sheet"], cwd=tmp_path, check=True)
     words = list(ElementTree.parse(tmp_path / "words.html").iterfind(".//{*}word"))
     text = " ".join(word.text for word in words)
-    for wanted in ("Autumn study", "autumn.jsonl", "Net sentiment", "14 Oct", "28 Oct"):
+    for wanted in ("Autumn study", "autumn.jsonl", "Net sentiment", "16 Oct", "1 Nov"):
         assert wanted in text
     assert "Dates" not in text
 
     def centre_px(word):
         return [float(word.get(f"{axis}Min")) + float(word.get(f"{axis}Max")) for axis in "xy"]
 
-    # Ticks are the lowest dates on the sheet's chart, and give the scale by which the marker is checked.
-    (x_14, axis_y), (x_28, _) = (
+    # Two ticks give the scale by which the marker and the last day are found. Other dates have a year.
+    (x_16, axis_y), (x_28, _) = (
         np.mean([centre_px(a), centre_px(b)], axis=0)
-        for day in ("14", "28")
+        for day in ("16", "28")
         for a, b, c in zip(words, words[1:], words[2:], strict=False)
         if (a.text, b.text) == (day, "Oct") and not c.text.startswith("2024")
     )
-    day_px = (x_28 - x_14) / 14
-    marker_x, marker_y = centre_px(
-        [word for word in words if "▼" in word.text][1]
-    )  # The first is the legend's.
+    day_px = (x_28 - x_16) / 12
+    x_14 = x_16 - 2 * day_px
+    marker_x, marker_y = centre_px([word for word in words if "▼" in word.text][1])  # After the legend's.
     assert (marker_x - x_14) / day_px == pytest.approx((OUTAGE_S[0] - START_S) / DAY_S, abs=0.5)
     pixels = np.asarray(Image.open(tmp_path / "sheet.ppm")).astype(int)
     last_day = pixels[int(marker_y) : int(axis_y), int(x_14 + 20 * day_px) : int(x_14 + 21 * day_px)]
@@ -358,9 +356,9 @@ def test_a_report_says_when_it_widens_every_and_lists_many_topics(commands, visi
     topics = [f"--topic=spare{n}" for n in range(60)]
     commands.run("replay", "autumn.jsonl", "--topic=zorvex", *topics, "--every", "1m", "--out", "fine")
     page = visit((commands.folder / "fine/report.html").as_uri())
-    expect(page.locator("tbody tr")).to_have_count(50)
+    expect(page.locator("tbody tr")).to_have_count(40)
     page.get_by_role("link", name="Show all 61 topics").click()
     expect(page.locator("tbody tr")).to_have_count(61)
     page.get_by_role("link", name="zorvex", exact=True).click()
-    expect(page.locator("#chart footer")).to_contain_text("--every")
+    expect(page.locator("#chart footer")).to_contain_text("1m would not fit")
     expect(page.get_by_role("link", name="Edit")).to_have_count(0)

@@ -80,6 +80,9 @@ def test_posts_are_searched_filtered_sorted_paged_and_exported(explored, visit, 
 def test_a_switch_counts_copies_once_everywhere(explored, visit):
     page = settled(visit(explored, {"topic": "plinvek"}))
     every = number(tile(page, "Posts").locator(".figure"))
+    expect(page.locator(".breakdown header")).to_contain_text(
+        re.compile(r"With copies counted once: −0\.\d\d")
+    )
     page.get_by_role("link", name=f"{COPIES} copies").click()
     assert found(page) == COPIES
     page.go_back()

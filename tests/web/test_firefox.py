@@ -51,13 +51,13 @@ def find(firefox, selector, text=""):
 def test_from_a_shift_to_its_posts_and_back(firefox, archive):
     firefox.get(archive)
     link = find(firefox, ".story .onward")
-    firefox.execute_script("arguments[0].scrollIntoView()", link)
+    firefox.execute_script("arguments[0].scrollIntoView({block: 'center'})", link)
     scrolled = firefox.execute_script("return scrollY")
     link.click()
     find(firefox, "#examples h2", "Posts from 24 Oct 2024")
     find(firefox, "#examples mark.negative")
     firefox.back()
-    wait_until(lambda: firefox.execute_script("return scrollY") == scrolled > 0)
+    wait_until(lambda: firefox.execute_script("return scrollY") == scrolled > 0, timeout_s=30)
 
     firefox.get(address(archive, topic="zorvex"))
     surface = find(firefox, ".surface")

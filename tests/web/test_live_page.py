@@ -126,9 +126,7 @@ def test_with_no_history_lost_time_is_a_gap_and_posts_are_sampled(
         *make_posts(50, start_s=lost_s[1], end_s=now_s - 900, seed=1),
     ]
     monitor.counting.count(items_of(posts, now_s), progress)
-    serve = moodwire.start(
-        "serve", "--redis", redis_server.url, "--port", 0
-    )
+    serve = moodwire.start("serve", "--redis", redis_server.url, "--port", 0)
 
     page = visit(f"{serve.url}/", {"range": "1h"}, server_may_refuse=True)
     notices = page.locator("#notices")
@@ -142,7 +140,7 @@ def test_with_no_history_lost_time_is_a_gap_and_posts_are_sampled(
     expect(tile(page, "Posts")).to_contain_text("100partly counted")
     rows = downloaded_rows(page, "CSV")
     assert [(row["posts"], row["net"]) for row in rows if row["counted"] == "no"] == [("", "")] * 2
-    assert "0" not in [row["posts"] for row in rows]
+    assert "0" not in [row["posts"] for row in rows if row["counted"] == "yes"]
 
     expect(page.locator("#examples")).to_contain_text("Without a history, only a sample")
     page.get_by_role("link", name="sampled posts").click()
@@ -200,7 +198,7 @@ def test_a_poll_of_a_thousand_topics_is_under_200_kb(moodwire, visit, redis_serv
     )
     replies = []
     page.on("response", lambda reply: replies.append(reply))
-    expect(page.locator("tbody .sparkline")).to_have_count(50)
+    expect(page.locator("tbody .sparkline")).to_have_count(40)
     expect(page.get_by_role("link", name="Show all 1000 topics")).to_be_visible()
     sizes = {urlsplit(reply.url).path: len(reply.body()) for reply in list(replies) if "/api/" in reply.url}
     assert sizes.keys() == {"/api/table", "/api/topics"}

@@ -30,6 +30,7 @@ export const screenAddress = (parameters) =>
 /** `step` names a run of changes, such as typing, that Back undoes as one. */
 export function navigate(address, step = null) {
   const goesOn = step !== null && history.state?.step === step;
+  history.replaceState({ ...history.state, scrollY }, "");
   history[goesOn ? "replaceState" : "pushState"]({ step }, "", address);
   dispatchEvent(new Event("navigated"));
 }

@@ -1,7 +1,7 @@
 // A series is a list of buckets, each a span of time with its mood. Time that was not counted has none.
 
 import { CLASS_NAMES } from "./figures.js";
-import { HOUR_S, ROUND_WIDTHS_S, lengthOf, periodOf } from "./time.js";
+import { HOUR_S, ROUND_WIDTHS_S, lengthOf, periodStart } from "./time.js";
 
 const COUNTS = ["posts", ...Object.keys(CLASS_NAMES), "reposts"];
 export const MOOD_FIELDS = [...COUNTS, "net", "net_low", "net_high"];
@@ -52,7 +52,7 @@ export function gapsIn({ start_s, end_s }, spans) {
 /** Joins buckets into local periods of a larger width. */
 export function widened(buckets, width_s) {
   const whole_s = width_s > 2 * HOUR_S ? width_s - HOUR_S : width_s; // A change of clocks may take an hour.
-  const periods = new Map(buckets.map((bucket) => [bucket, periodOf(bucket.start_s, width_s)]));
+  const periods = new Map(buckets.map((bucket) => [bucket, periodStart(bucket.start_s, width_s)]));
   return runsOf(buckets, (a, b) => periods.get(a) === periods.get(b)).map((run) => ({
     ...spanOf(run),
     ...moodOf(run),

@@ -86,11 +86,19 @@ function drawIn(wait_ms) {
   page.timer = setTimeout(draw, wait_ms);
 }
 
-/** A new screen starts at its top. After Back, the browser itself restores the scroll position. */
+/** A new screen starts at its top. */
 function followNavigation() {
   const before = page.screen?.title;
   draw();
   if (page.screen?.title !== before) scrollTo(0, 0);
+}
+
+/** Firefox would restore the scroll position before the screen is there to scroll. */
+function followBack({ state }) {
+  draw();
+  if (state?.scrollY === undefined) return;
+  scrollTo(0, state.scrollY);
+  history.replaceState({ step: state.step }, "");
 }
 
 function followClick(event) {
@@ -112,7 +120,7 @@ function followKey(event) {
 addEventListener("click", followClick);
 addEventListener("keydown", followKey);
 addEventListener("navigated", followNavigation);
-addEventListener("popstate", draw);
+addEventListener("popstate", followBack);
 addEventListener("resize", () => drawIn(0));
 addEventListener("redraw", () => drawIn(0));
 document.addEventListener("visibilitychange", () => drawIn(0));

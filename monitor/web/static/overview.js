@@ -15,7 +15,7 @@ import { inTimeOrder, storiesOf } from "./stories.js";
 import { shiftBadges, storyCard, storyLine } from "./story-card.js";
 import { spanText, timeText } from "./time.js";
 
-const TOPIC_ROWS = 50;
+const TOPIC_ROWS = 40;
 const STORY_CARDS = 2;
 const STORY_LINES = 10;
 const SKETCH_POINTS = 100;
@@ -80,13 +80,13 @@ function topicRow(topic, trend) {
 /** So that a row keeps its trend while the rows around it change. */
 const lastTrends = new Map();
 
-/** Trends are asked for only for the first rows, which keeps a poll small with any number of topics. */
+/** Trends are asked for seldom, and only for the first rows, which keeps a poll small with any number of topics. */
 function trendsOf(topics) {
   const name = topics
     .slice(0, report ? Infinity : TOPIC_ROWS)
     .map((topic) => topic.name)
     .sort();
-  const found = name.length && site.hasTimes && ask("topics", { name }).answer;
+  const found = name.length && site.hasTimes && ask("topics", { name }, { isCostly: true }).answer;
   for (const topic of found || []) lastTrends.set(topic.name, topic.trend);
   return lastTrends;
 }

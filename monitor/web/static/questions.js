@@ -9,7 +9,7 @@ import { report, site } from "./site.js";
 export const POLL_MS = 2000;
 
 /** How long an answer is good for. Counts are cheap, while posts have to be read and scored. */
-const GOOD_FOR_MS = { counts: POLL_MS / 2, posts: 20_000 };
+const GOOD_FOR_MS = { cheap: POLL_MS / 2, costly: 20_000 };
 const COUNT_PATHS = new Set(["table", "topics", "shifts", "series", "figures"]);
 const REST_FACTOR = 4; // So that one page keeps a slow server busy for a fifth of the time at most.
 const TABLE_TIMEOUT_MS = 20_000;
@@ -26,8 +26,10 @@ export const redraw = () => dispatchEvent(new Event("redraw"));
  * Gives `{answer, error, parameters}`, with neither of the first two until the server has replied.
  * With a `range`, the question stays the same while a preset's span moves with the clock.
  * `isHeld` keeps the answer still while it is being read, and `isTyped` waits for a pause in the typing.
+ * What `isCostly` is asked again less often.
  */
-export function ask(path, parameters = {}, { range, isHeld = false, isTyped = false } = {}) {
+export function ask(path, parameters = {}, options = {}) {
+  const { range, isHeld = false, isTyped = false, isCostly = !COUNT_PATHS.has(path) } = options;
   const key = `${apiUrl(path, parameters)} ${range?.parameter}`;
   const question = questions.get(key) ?? { isVoid: true };
   questions.delete(key);
@@ -41,14 +43,14 @@ export function ask(path, parameters = {}, { range, isHeld = false, isTyped = fa
       range && !range.isWhole ? { ...parameters, start_s: range.start_s, end_s: range.end_s } : parameters;
     if (report)
       Object.assign(question, { answer: frozenAnswer(path, whole), parameters: whole, isVoid: false });
-    else fetchAnswer(question, path, whole, isTyped ? TYPING_PAUSE_MS : 0);
+    else fetchAnswer(question, path, whole, { isTyped, isCostly });
   }
   return question;
 }
 
-async function fetchAnswer(question, path, parameters, pause_ms) {
+async function fetchAnswer(question, path, parameters, { isTyped, isCostly }) {
   const running = (question.running = new AbortController());
-  if (pause_ms) await new Promise((resolve) => setTimeout(resolve, pause_ms));
+  if (isTyped) await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS));
   const began_ms = performance.now();
   // The table is the page's heartbeat, so it must notice a server that hangs.
   const signal = AbortSignal.any([
@@ -64,7 +66,7 @@ async function fetchAnswer(question, path, parameters, pause_ms) {
   }
   if (running.signal.aborted) return;
   const isFinal = site.isArchive && path !== "table";
-  const good_ms = GOOD_FOR_MS[COUNT_PATHS.has(path) ? "counts" : "posts"];
+  const good_ms = GOOD_FOR_MS[isCostly ? "costly" : "cheap"];
   const rest_ms = Math.max(good_ms, REST_FACTOR * (performance.now() - began_ms));
   const wait_ms = outcome.error?.mayPass ? POLL_MS : isFinal ? Infinity : rest_ms;
   Object.assign(question, outcome, { running: null, isVoid: false, due_ms: performance.now() + wait_ms });

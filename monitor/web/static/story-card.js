@@ -21,11 +21,13 @@ export const shiftBadges = (shifts) =>
   });
 
 export function storyTimeText(story) {
-  const length = lengthText(lengthOf(story));
-  const parts = story.shifts.every((shift) => shift.end)
-    ? [spanText(story), length]
-    : [`Since ${timeText(story.start_s)}`, `${length} ${openEndText()}`];
-  return [...parts, ...(story.shifts.some((shift) => shift.incomplete) ? ["incomplete"] : [])].join(" · ");
+  const [length, start] = [lengthText(lengthOf(story)), timeText(story.start_s)];
+  const some = (test) => story.shifts.some(test);
+  const note = some((shift) => shift.incomplete) ? " · incomplete" : "";
+  if (some((shift) => !shift.end)) return `Since ${start} · ${length} ${openEndText()}${note}`;
+  // A lasting shift was closed without a recovery, when its level became the usual one.
+  if (some((shift) => shift.lasting)) return `From ${start} · still so after ${length}${note}`;
+  return `${spanText(story)} · ${length}${note}`;
 }
 
 function openEndText() {

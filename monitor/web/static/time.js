@@ -47,9 +47,15 @@ function timeOf(wall_s) {
 }
 
 /** The wall time at which the local period of this width began. Weeks begin on Monday. */
-export function periodOf(time_s, width_s) {
+function wallStart(time_s, width_s) {
   const origin_s = width_s % WEEK_S ? 0 : FIRST_MONDAY_S;
   return origin_s + Math.floor((wallOf(time_s) - origin_s) / width_s) * width_s;
+}
+
+/** When the local period of this width began. An hour that comes twice is two periods. */
+export function periodStart(time_s, width_s) {
+  const wall_s = wallStart(time_s, width_s);
+  return width_s <= HOUR_S ? wall_s - offset_s(time_s) : timeOf(wall_s);
 }
 
 export const utcTime = (time_s) => new Date(time_s * 1000).toISOString().replace(/\.\d+/, "");
@@ -126,12 +132,11 @@ function monthTicks({ start_s, end_s }, months) {
 }
 
 function clockTicks({ start_s, end_s }, step_s) {
-  const first_s = periodOf(start_s, step_s);
   // Short steps go by real time, so that an hour that comes twice has its ticks twice.
   const times_s =
     step_s <= HOUR_S
-      ? steps(first_s - offset_s(start_s), end_s, step_s)
-      : steps(first_s, wallOf(end_s), step_s).map(timeOf);
+      ? steps(periodStart(start_s, step_s), end_s, step_s)
+      : steps(wallStart(start_s, step_s), wallOf(end_s), step_s).map(timeOf);
   return times_s.map((time_s) => {
     if (step_s < MINUTE_S) return { time_s, text: secondText(time_s) };
     if (!startsDay(time_s)) return { time_s, text: clockText(time_s) };
