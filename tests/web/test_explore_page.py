@@ -214,7 +214,7 @@ def test_a_sampled_answer_says_so(explored, visit):
     page.route(re.compile("api/(posts|breakdown)"), mark_sampled)
     page.get_by_role("link", name="quillo", exact=True).click()
     expect(page.locator("#examples")).to_contain_text("these come from a uniform sample")
-    expect(page.locator("#examples .more")).to_contain_text("About 5 posts")
+    expect(page.locator("#examples .more")).to_contain_text("A sample of about 5 posts")
     expect(page.locator(".breakdown header")).to_contain_text(
         "Estimated from a uniform sample of the posts · At least"
     )

@@ -143,7 +143,7 @@ def test_with_no_history_lost_time_is_a_gap_and_posts_are_sampled(
     assert "0" not in [row["posts"] for row in rows if row["counted"] == "yes"]
 
     expect(page.locator("#examples")).to_contain_text("Without a history, only a sample")
-    page.get_by_role("link", name="sampled posts").click()
+    page.get_by_role("link", name="A sample of about 100 posts").click()
     expect(page.locator(".results .post").first).to_be_visible()
     page.go_back()
     expect(page.locator(".breakdown, .correct, .switch, .toolbar .button")).to_have_count(0)

@@ -50,7 +50,7 @@ const orderMenu = () =>
   );
 
 function totalText({ total, sampled, estimated }) {
-  if (estimated) return `About ${postsText(total)}`;
+  if (estimated) return `${sampled ? "A sample of about" : "About"} ${postsText(total)}`;
   return sampled ? `${countText(total)} sampled ${total === 1 ? "post" : "posts"}` : postsText(total);
 }
 
@@ -100,7 +100,7 @@ export function postsPanel(names, chartRange, moment) {
       viewLink(
         "a.more",
         postsAddress(topic, range.parameter, { order: viewValue("order") }),
-        `${totalText(found)}: search and export →`,
+        `${totalText(found)}: search${site.about.searchable ? " and export" : ""} →`,
       ),
   ];
   return h(
