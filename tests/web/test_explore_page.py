@@ -72,6 +72,7 @@ def test_posts_are_searched_filtered_sorted_paged_and_exported(explored, visit, 
     page.get_by_role("link", name="region: north").first.click()
     search.fill("outage")
     expect(page.locator(".chip")).to_contain_text("region: north")
+    expect(page.locator(".heading .remark")).to_have_text("“outage” · region: north")  # For paper.
     northern = found(page)
     assert 0 < northern < total
     assert len(downloaded_rows(page)) == northern

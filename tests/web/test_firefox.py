@@ -53,11 +53,13 @@ def test_from_a_shift_to_its_posts_and_back(firefox, archive):
     link = find(firefox, ".story .onward")
     firefox.execute_script("arguments[0].scrollIntoView({block: 'center'})", link)
     scrolled = firefox.execute_script("return scrollY")
+    assert scrolled > 200
     link.click()
     find(firefox, "#examples h2", "Posts from 24 Oct 2024")
     find(firefox, "#examples mark.negative")
     firefox.back()
-    wait_until(lambda: firefox.execute_script("return scrollY") == scrolled > 0, timeout_s=30)
+    # Firefox scrolls by fractions of a pixel, and by a line more if one is added above.
+    wait_until(lambda: firefox.execute_script("return scrollY") == pytest.approx(scrolled, abs=30))
 
     firefox.get(address(archive, topic="zorvex"))
     surface = find(firefox, ".surface")

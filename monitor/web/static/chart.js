@@ -9,7 +9,7 @@ import { THIN_POSTS, isThin, languageText } from "./figures.js";
 import { pageTitle } from "./masthead.js";
 import { MARKER_SIZE, plot } from "./plot.js";
 import { answered, ask } from "./questions.js";
-import { copies, leastSpan_s, storyRange } from "./ranges.js";
+import { copies, copiesText, leastSpan_s, storyRange } from "./ranges.js";
 import { report, rowsOf } from "./site.js";
 import { inTimeOrder } from "./stories.js";
 import { storyAddress, storyTimeText } from "./story-card.js";
@@ -138,7 +138,7 @@ function csvRows({ lines, undrawn, axis }) {
 function footer(chart, names) {
   const caution = cautionText(chart);
   const caption = `${spanText(chart.axis)}, each point ${lengthText(chart.width_s)}`;
-  const facts = [pageTitle(), caption, `times in ${zone()}`, copies() && "copies counted once"];
+  const facts = [pageTitle(), caption, `times in ${zone()}`, copiesText()];
   const picture = () =>
     plot(chart, SAVED_WIDTH_PX, [names.join(", "), facts.filter(Boolean).join(" · ")]).picture;
   const undrawn = chart.undrawn.map((line) => line.name).join(", ");

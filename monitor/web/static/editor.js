@@ -1,14 +1,15 @@
 // Makes or changes a topic, with a preview of what its query matches.
 
 import { navigate, screenAddress, typedField, viewLink, viewValue } from "./address.js";
+import { spanOf } from "./buckets.js";
 import { button, form, h } from "./dom.js";
 import { intervalText, netText, postsText, toneOf } from "./figures.js";
 import { postList, postsAddress } from "./post.js";
 import { queryProblem } from "./query.js";
 import { answered, ask } from "./questions.js";
+import { rangeOf } from "./ranges.js";
 import { rowsOf, site } from "./site.js";
 import { sparkline } from "./sparkline.js";
-import { spanOf } from "./buckets.js";
 import { spanText } from "./time.js";
 import { attempt, deleteTopic, putTopic } from "./writing.js";
 
@@ -34,7 +35,11 @@ function preview(found, query) {
     h(
       "dl.tiles",
       {},
-      figure("Matches", h("dd.figure", {}, posts), buckets.length > 0 && spanText(spanOf(buckets))),
+      figure(
+        "Matches",
+        h("dd.figure", {}, posts),
+        buckets.length > 0 && spanText(site.isArchive ? rangeOf("all") : spanOf(buckets)),
+      ),
       figure(
         "Net sentiment",
         h(`dd.figure.${toneOf(found.mood)}`, {}, netText(found.mood.net)),

@@ -18,7 +18,7 @@ import { CLASS_NAMES, countText, languageText, postsText } from "./figures.js";
 import { marksLegend, postList, postsAddress } from "./post.js";
 import { queryProblem } from "./query.js";
 import { answered, ask } from "./questions.js";
-import { chosenRange, copies, copiesSwitch, rangeControls, rangeOf } from "./ranges.js";
+import { chosenRange, copies, copiesSwitch, copiesText, rangeControls, rangeOf } from "./ranges.js";
 import { report, seconds, site } from "./site.js";
 import { fileTime, spanText, timeText } from "./time.js";
 
@@ -136,6 +136,19 @@ function chips() {
     });
 }
 
+/** The selection in words, which paper has in place of the controls. */
+function selectionText(range, q) {
+  const filters = Object.entries(CHIPS).map(([name, textOf]) => viewValue(name) && textOf(viewValue(name)));
+  const facts = [
+    range.parameter !== "all" && spanText(range),
+    q && `“${q}”`,
+    viewValue("label"),
+    ...filters,
+    copiesText(),
+  ];
+  return facts.filter(Boolean).join(" · ") || "All that are kept";
+}
+
 /** Menus for the filters whose values are few, offering those that the posts at hand have. */
 function filterMenus(posts) {
   const choose = (name) => (value) => navigate(changed({ [name]: value, pages: null }));
@@ -223,7 +236,7 @@ export function postsScreen(topic) {
         {},
         viewLink("a.back", screenAddress(back), "← ", h("bdi", {}, name ?? "All topics")),
         h("h1", {}, topic ? ["Posts of ", h("bdi", {}, name)] : "Search all posts"),
-        range.parameter !== "all" && h("p.remark", {}, spanText(range)),
+        h("p.remark", {}, selectionText(range, q)),
       ),
       h(
         "section.card.selection",

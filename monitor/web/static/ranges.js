@@ -98,6 +98,9 @@ export function rangeControls(range) {
 /** The API's `copies` parameter for this view. */
 export const copies = () => (site.about.searchable && viewValue("copies") === "once" ? "once" : null);
 
+/** For headings and captions, since paper and pictures do not show the switch. */
+export const copiesText = () => copies() && "copies counted once";
+
 export function copiesSwitch() {
   const onclick = () => navigate(changed({ copies: copies() ? null : "once", pages: null }));
   const attributes = { type: "button", role: "switch", "aria-checked": String(copies() !== null), onclick };

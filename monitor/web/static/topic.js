@@ -29,7 +29,7 @@ import {
 import { postsAddress } from "./post.js";
 import { postsPanel } from "./posts.js";
 import { answered, ask } from "./questions.js";
-import { chosenRange, copies, copiesSwitch, rangeControls, usualRange } from "./ranges.js";
+import { chosenRange, copies, copiesSwitch, copiesText, rangeControls, usualRange } from "./ranges.js";
 import { rowsOf, site } from "./site.js";
 import { inTimeOrder, storiesOf } from "./stories.js";
 import { shiftBadges, storyAddress, storyCard, storyTimeText, wordsRemark } from "./story-card.js";
@@ -132,6 +132,7 @@ function heading(topic, names, range) {
       ),
       h("h1", {}, title),
       isAlone && h("p.remark", {}, "Query ", h("code", {}, topic.query), coverageText(topic)),
+      copiesText() && h("p.remark", {}, `With ${copiesText()}`),
     ),
     isAlone && figuresOf(topic, range),
   );
