@@ -157,7 +157,7 @@ def test_a_corrected_label_changes_the_counts_and_is_downloaded_and_undone(explo
     before = int(number(negatives))
     post = page.locator("#examples .post").first
     text = post.locator(".text").inner_text()
-    post.get_by_text("Correct", exact=True).click()
+    post.get_by_text("Relabel").click()
     post.get_by_role("button", name="Positive").click()
     expect(post).to_contain_text("Corrected by a person from negative")
     expect(negatives).to_have_text(f"{before - 1} posts")

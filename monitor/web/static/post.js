@@ -121,7 +121,7 @@ function corrector(post, topic) {
   const buttons = LABELS.filter((label) => label !== post.label).map((label) =>
     button(`button.${label}`, choose(label), CLASS_NAMES[label]),
   );
-  return h("details.correct", {}, h("summary", {}, "Correct"), buttons);
+  return h("details.correct", {}, h("summary", {}, "Relabel"), buttons);
 }
 
 function facts(post, topic, range) {
