@@ -48,6 +48,12 @@ def kept_field(name: str) -> pl.Expr:
     return quoted.str.json_decode(pl.String).alias(name)
 
 
+def kept_field_names(fields: pl.Series) -> set[str]:
+    """The names that occur in a `fields` column. Without their values, few objects differ."""
+    shapes = fields.drop_nulls().str.replace_all(r'":"(?:[^"\\]|\\.)*"', '":0').unique()
+    return {name for shape in shapes for name in json.loads(shape)}
+
+
 class SourceKind(Enum):
     FILE = auto()  # Ends, and can be read again.
     PIPE = auto()  # May never end, and cannot be read again.

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from redis import WatchError
 
+from ..pipeline.identity import among
 from .connection import PREFIX, Connection, StaleWrite
 
 Hashes = NDArray[np.uint64]
@@ -71,7 +72,7 @@ class IdLog:
             if len(parts) > 1:
                 fresh = np.sort(np.concatenate(parts[1:]))
                 parts[:] = [np.insert(parts[0], parts[0].searchsorted(fresh), fresh)]
-            found.append(wanted[parts[0].take(parts[0].searchsorted(wanted), mode="clip") == wanted])
+            found.append(wanted[among(wanted, parts[0])])
         return np.concatenate(found)
 
     def size(self) -> int:

@@ -8,7 +8,7 @@ from ..counts.layout import TopicEdit
 from ..pipeline.buckets import DAY_S
 from ..pipeline.schemas import CLASS
 from ..topics.config import Topic
-from .deletions import Deleted, Deletions
+from .deletions import Deletions
 from .table import HistoryTable
 
 # Each edit adds a file. This many are merged into one.
@@ -100,13 +100,13 @@ class Labels(_EditTable):
         """Matches beside their posts, with people's labels in the place of the model's, now `model_label`."""
         return corrected(matches, self.of(*topics))
 
-    def purge(self, deleted: Deleted) -> None:
+    def purge(self) -> None:
         """Removes the labels of deleted posts, which hold their text."""
-        if deleted.among(self.table.read(self.table.latest().files)).any():
-            self.rewrite(deleted.without)
+        if self._deletions.among(self.table.read(self.table.latest().files)).any():
+            self.rewrite(self._deletions.without)
 
     def _in_force(self, edits: pl.DataFrame) -> pl.DataFrame:
-        labels = self._deletions.current().without(edits.drop_nulls("label"))
+        labels = self._deletions.without(edits.drop_nulls("label"))
         return labels.with_columns(
             pl.col("hash").reinterpret(signed=False), pl.col("time_ms").replace(_UNDATED_MS, None)
         )

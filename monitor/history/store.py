@@ -1,6 +1,5 @@
 """A history: the table of posts, its ledger, and the small tables beside it. See docs/history.md."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,6 +7,7 @@ from functools import cache
 import msgspec
 import polars as pl
 
+from ...ingest.items import kept_field_names
 from ..pipeline.buckets import ceil_s
 from ..pipeline.coverage import Coverage
 from ..topics.config import Topic
@@ -184,7 +184,7 @@ class History:
 
     def standing(self, posts: pl.DataFrame) -> pl.DataFrame:
         """Those of the posts that have not been deleted. It reads none of the table."""
-        return self.deletions.current().without(posts)
+        return self.deletions.without(posts)
 
     def field_names(self) -> list[str]:
         """The kept fields that any post has."""
@@ -193,9 +193,7 @@ class History:
 
 
 def _field_names(rows: pl.LazyFrame) -> set[str]:
-    without_values = pl.col("fields").drop_nulls().str.replace_all(r'":"(?:[^"\\]|\\.)*"', '":0')
-    shapes = rows.select(without_values.unique()).collect().to_series()
-    return {name for shape in shapes for name in json.loads(shape)}
+    return kept_field_names(rows.select("fields").collect().to_series())
 
 
 def overlapping(version: Version, start_ms: int | None, end_ms: int | None) -> list[DataFile]:

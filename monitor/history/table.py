@@ -6,7 +6,7 @@ import os
 import re
 import uuid
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -246,7 +246,7 @@ class HistoryTable:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             if any(path.is_file() and not _FILE_NAME.fullmatch(path.name) for path in folder.glob("[!.]*")):
                 raise HistoryError(f"{folder} holds other files: give the history a folder of its own")
-            if folder.stat().st_uid == os.getuid():
+            with suppress(PermissionError):  # A mounted volume may be someone else's to set.
                 folder.chmod(0o700)
         grace = f"interval {GRACE_S} seconds"
         configuration = {
@@ -318,7 +318,9 @@ class HistoryTable:
         """Delta leaves this to the system, and a power cut would then leave empty files in the log."""
         for name in (_commit_name(number), _commit_name(number).replace(".json", ".checkpoint.parquet")):
             if not self.is_on_s3 and self._has(name):
-                with Path(self.location, name).open("rb") as file:
+                with Path(self.location, name).open(
+                    "r+b"
+                ) as file:  # Windows flushes only what may be written.
                     os.fsync(file.fileno())
 
     def _put(self, name: str, content: bytes) -> None:
@@ -327,7 +329,8 @@ class HistoryTable:
             return
         path = Path(self.location, name)
         try:
-            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            path.touch(0o600)
+            with path.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())  # The log must never name a file that a power cut emptied.

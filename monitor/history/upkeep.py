@@ -86,13 +86,12 @@ class Upkeep:
         wait_ms = min(self._history.rows(None, None) * _PURGE_WAIT_MS_A_POST, _LONGEST_PURGE_WAIT_MS)
         if since_ms is None or now_ms < since_ms + wait_ms:
             return
-        deleted = self._history.deletions.current()
         for file in self._each_file(lambda file: file.first_kept_ms <= now_ms):
-            is_deleted = deleted.among(self._posts.read([file], "source", "id", "author"))
+            is_deleted = self._history.deletions.among(self._posts.read([file], "source", "id", "author"))
             if is_deleted.any() and self._posts.replace([file], self._posts.read([file]).filter(~is_deleted)):
                 self._posts.discard([file])
             yield
-        self._history.labels.purge(deleted)
+        self._history.labels.purge()
         # The notices and posts that other processes were just then writing are left to the next purge.
         self._posts.replace([], amend=_raising(purged_until_ms=now_ms - MAX_COMMIT_DELAY_MS))
 

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ...ingest.progress import Progress
+from ..pipeline.identity import among, notice_keys
 from ..pipeline.schemas import IS_POST
 from .store import POST_SCHEMA, History, HistoryLedger, MissingSpan
 from .table import FILE_ROWS, DataFile, FileCache, Version
@@ -53,7 +54,7 @@ class HistoryWriter:
                 return len(posts)
 
     def _posts_among(self, items: pl.DataFrame, now_ms: int) -> pl.DataFrame:
-        self._history.deletions.add(items, now_ms=now_ms)
+        self._history.deletions.add(notice_keys(items), now_ms=now_ms)
         repeats = items.filter(pl.col("dropped") == "duplicate")
         if len(repeats):
             self._history.duplicates.replace([], _as_rows(repeats, now_ms))
@@ -74,7 +75,7 @@ class HistoryWriter:
             asked = posts["hash"].to_numpy()[order]  # In order, a binary search stays in the CPU's cache.
             for file, held in self._hashes.of(files).items():
                 if file not in compared:
-                    is_known[order[held.take(held.searchsorted(asked), mode="clip") == asked]] = True
+                    is_known[order[among(asked, held)]] = True
             compared.update(files)
         return pl.Series(is_known) & posts["id"].is_not_null()
 

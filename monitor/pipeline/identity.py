@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
 from ...ingest.items import SOURCE_NAME
@@ -49,6 +50,27 @@ def withdrawal_keys(items: pl.DataFrame) -> pl.DataFrame:
     source = SOURCE_NAME.fill_null("")
     names = items.select(post_key=source + "\0" + pl.col("id"), account_key=source + "\1" + pl.col("author"))
     return names.select(pl.when(name.is_not_null()).then(_hashes(name)).alias(name.name) for name in names)
+
+
+def notice_keys(items: pl.DataFrame) -> pl.Series:
+    """The one of its `withdrawal_keys` by which each delete notice among the items finds posts."""
+    return withdrawal_keys(items.filter("deletes")).select(pl.coalesce(pl.all())).to_series().drop_nulls()
+
+
+def is_withdrawn(posts: pl.DataFrame, sorted_notice_keys: NDArray[np.uint64]) -> pl.Series:
+    if not len(sorted_notice_keys):
+        return pl.repeat(False, len(posts), eager=True)
+    by_id, by_account = (
+        among(keys.fill_null(0).to_numpy(), sorted_notice_keys) for keys in withdrawal_keys(posts)
+    )
+    return pl.Series(by_id | by_account)
+
+
+def among(values: NDArray[np.integer], ordered: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """`isin` for a sorted array: a binary search, with no table to build each time."""
+    if not len(ordered):
+        return np.zeros(len(values), np.bool_)
+    return ordered.take(ordered.searchsorted(values), mode="clip") == values
 
 
 def _hashes(texts: pl.Series) -> pl.Series:

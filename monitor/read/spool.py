@@ -1,6 +1,5 @@
 """An archive's posts and their matches, kept on disk so that they can be gone through again."""
 
-import json
 import threading
 import weakref
 from collections import Counter
@@ -13,12 +12,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ...ingest.items import ITEM_SCHEMA, SourceError
+from ...ingest.items import ITEM_SCHEMA, SourceError, kept_field_names
 from ...model import Classifier
 from ..pipeline import tally
 from ..pipeline.buckets import MINUTE_S
 from ..pipeline.cores import on_every_core
-from ..pipeline.identity import timed, withdrawal_keys
+from ..pipeline.identity import among, is_withdrawn, notice_keys, timed
 from ..pipeline.match import Pipeline
 from ..pipeline.schemas import HAS_ID, IS_POST, drop
 from ..topics.config import Topic
@@ -33,7 +32,6 @@ _ROW_BITS = 32
 _SERIAL = pl.col("serial")  # An item's part, then its row in the low bits.
 # What a match carries of its post: all that counting and sampling need.
 _CARRIED = ("serial", "hash", "time_ms", "repost", "author")
-_JSON_VALUE = r':"(?:[^"\\]|\\.)*"'
 
 Serials = NDArray[np.int64]
 
@@ -106,8 +104,8 @@ class Spool:
     ) -> None:
         self._classifier, self._folder, self._now_ms = classifier, folder, now_ms
         self._parts = FrameFile(folder)
-        self._notices: list[pl.DataFrame] = []
-        self._field_lists: set[str] = set()
+        self._notices: list[pl.Series] = []
+        self._field_names: set[str] = set()
         self.unread: str | None = None
         writer = _MatchWriter(classifier, topics, folder)
 
@@ -126,7 +124,7 @@ class Spool:
         self.runs = writer.finish()
         self._dropped = {"duplicate": self._duplicates(), "deleted": self._deleted()}
         self._left_out = np.sort(np.concatenate(list(self._dropped.values())))
-        self.field_names = sorted({name for names in self._field_lists for name in json.loads(names)})
+        self.field_names = sorted(self._field_names)
 
     def score(self, topics: Sequence[Topic], cancel: threading.Event) -> FrameFile:
         """The runs of matches of other topics."""
@@ -194,8 +192,8 @@ class Spool:
 
     def _timed(self, part: int, items: pl.DataFrame) -> pl.DataFrame:
         if items["deletes"].any():
-            self._notices.append(withdrawal_keys(items.filter("deletes")))
-        self._field_lists.update(items["fields"].drop_nulls().str.replace_all(_JSON_VALUE, ":0").unique())
+            self._notices.append(notice_keys(items))
+        self._field_names.update(kept_field_names(items["fields"]))
         # A file's posts "arrive" now, which says nothing of when they were written.
         has_arrival = items["arrived_at_ms"].is_not_null()
         items = timed(items.with_columns(pl.col("arrived_at_ms").fill_null(self._now_ms)))
@@ -229,16 +227,10 @@ class Spool:
         """The posts that a notice anywhere in the archive withdraws, by their id or with their account."""
         if not self._notices:
             return np.zeros(0, np.int64)
-        notices = pl.concat(self._notices).select(pl.coalesce("post_key", "account_key").drop_nulls().sort())
-        keys, serials = notices.to_series().to_numpy(), list[Serials]()
-        for items in self._columns("serial", "source", "id", "author"):
-            by_id, by_account = (_among(each.fill_null(0), keys) for each in withdrawal_keys(items))
-            serials.append(items["serial"].filter(by_id | by_account).to_numpy())
-        return np.concatenate(serials)
+        keys = pl.concat(self._notices).sort().to_numpy()
+        parts = self._columns("serial", "source", "id", "author")
+        return np.concatenate([part["serial"].filter(is_withdrawn(part, keys)).to_numpy() for part in parts])
 
 
 def _among(values: pl.Series, ordered: NDArray[np.integer]) -> pl.Series:
-    """`is_in` for a sorted array, with no table to build for each frame."""
-    if not len(ordered):
-        return pl.repeat(False, len(values), eager=True)
-    return pl.Series(ordered.take(ordered.searchsorted(values.to_numpy()), mode="clip") == values.to_numpy())
+    return pl.Series(among(values.to_numpy(), ordered))

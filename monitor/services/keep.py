@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Callable, Generator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import count, takewhile
 from threading import Event, Thread
 
 import polars as pl
@@ -24,7 +25,7 @@ from ..history.table import FILE_BYTES, FILE_ROWS, HistoryError
 from ..history.upkeep import Upkeep
 from ..history.writer import HistoryWriter, StaleAppend
 from ..pipeline import tally
-from ..pipeline.identity import admitted
+from ..pipeline.identity import admitted, notice_keys
 from ..pipeline.schemas import IS_POST
 
 # With nothing to keep, a commit still shows that the silence is no stall.
@@ -35,6 +36,9 @@ STUCK_AFTER_S = 30
 
 # Among `watch`'s positions: its next batch's number, and from when its posts were counted but not kept.
 _BATCHES, _UNKEPT_SINCE = "batches", "unkept_since_ms"
+# Delete notices wait there too while the history is down, so that they are saved together with the cursors.
+# A position is written whole, so a long outage fills one after another.
+_NOTICE_SLOT_CHARACTERS = 4000
 
 log = logging.getLogger(__name__)
 
@@ -217,7 +221,6 @@ class WatchKeeper:
     def __init__(self, history: History | None) -> None:
         self._history, self._writer = history, history and HistoryWriter(history)
         self._outage = Outage("the history")
-        self._unkept_notices: list[pl.DataFrame] = []
         self._committed_at_s = -math.inf
 
     def keep(
@@ -233,12 +236,16 @@ class WatchKeeper:
             self._committed_at_s = time.monotonic()
             if not positions and self._has_posts():  # The store was lost, and is to be recounted.
                 gaps.append(Gap(_BATCHES, "expired_before_start", None, now_ms, 0))
-            since_ms = int(unkept) if unkept else None
-            if self._append(items, progress, before, after, since_ms, now_ms):
-                moves.append(Move(_UNKEPT_SINCE, unkept, ""))
+            if self._append(items, progress, positions, before, after, now_ms):
+                moves += (
+                    Move(key, positions[key], "")
+                    for key in (_UNKEPT_SINCE, *_notice_slots(positions))
+                    if key in positions
+                )
             else:
-                since_ms = min([since_ms or now_ms, *_starts_ms(items, progress)])
+                since_ms = min([int(unkept or now_ms), *_starts_ms(items, progress)])
                 moves.append(Move(_UNKEPT_SINCE, unkept, str(since_ms)))
+                moves += _holding_notices(items, positions) if self._history else []
         return Progress(tuple(moves), progress.inputs, tuple(gaps))
 
     def _has_posts(self) -> bool:
@@ -250,32 +257,46 @@ class WatchKeeper:
         self,
         items: pl.DataFrame,
         progress: Progress,
+        positions: Mapping[str, str],
         before: Position,
         after: Position,
-        unkept_since_ms: int | None,
         now_ms: int,
     ) -> bool:
         """Whether the batch was kept."""
         if not (self._history and self._writer):
             return False
-        posts = admitted(pl.concat([*self._unkept_notices, items], how="diagonal_relaxed"))
-        posts = posts.with_columns(input=pl.lit(before.input(_BATCHES)), offset=before.offset)
+        posts = admitted(items).with_columns(input=pl.lit(before.input(_BATCHES)), offset=before.offset)
+        held = [int(key) for slot in _notice_slots(positions) for key in positions[slot].split()]
         try:
             ledger, gaps = self._history.ledger(), progress.gaps
             kept = ledger.positions.get(_BATCHES)
             if before.offset and not (kept and Position.parse(kept).has_reached(before)):
-                since_ms = min(ledger.kept_until_ms or 0, unkept_since_ms or now_ms)
+                since_ms = min(ledger.kept_until_ms or 0, int(positions.get(_UNKEPT_SINCE) or now_ms))
                 gaps += (Gap(_BATCHES, "not_kept", None, now_ms, since_ms),)
+            self._history.deletions.add(pl.Series(held, dtype=pl.UInt64), now_ms=now_ms)
             move = Move(_BATCHES, kept, str(after), now_ms)
             self._writer.append(posts, Progress((move,), gaps=gaps), now_ms=now_ms)
         except (HistoryError, StaleAppend) as error:
             self._outage.begin(error)
-            if items["deletes"].any():
-                self._unkept_notices.append(items.filter("deletes"))
             return False
-        self._unkept_notices = []
         self._outage.end()
         return True
+
+
+def _notice_slot(number: int) -> str:
+    return f"unkept_notices:{number}"
+
+
+def _notice_slots(positions: Mapping[str, str]) -> list[str]:
+    """The positions that hold keys of delete notices."""
+    return list(takewhile(positions.get, map(_notice_slot, count())))
+
+
+def _holding_notices(items: pl.DataFrame, positions: Mapping[str, str]) -> list[Move]:
+    keys, slots = "".join(f"{key} " for key in notice_keys(items)), _notice_slots(positions)
+    has_room = slots and len(positions[slots[-1]]) < _NOTICE_SLOT_CHARACTERS
+    slot = slots[-1] if has_room else _notice_slot(len(slots))
+    return [Move(slot, positions.get(slot), positions.get(slot, "") + keys)] if keys else []
 
 
 def _starts_ms(items: pl.DataFrame, progress: Progress) -> list[int]:

@@ -1,5 +1,6 @@
 """Recounts on a real Redis, beside the counting that `watch` does."""
 
+import re
 import time
 from threading import Event
 
@@ -14,8 +15,9 @@ from moodwire.monitor.counts.plan import edit_topics
 from moodwire.monitor.counts.reader import StoreReader
 from moodwire.monitor.counts.writer import ANY_MODEL, StoreWriter
 from moodwire.monitor.history.store import History
-from moodwire.monitor.history.table import HistoryError
+from moodwire.monitor.history.table import HistoryError, HistoryTable
 from moodwire.monitor.history.writer import HistoryWriter
+from moodwire.monitor.pipeline.buckets import RETENTION_S
 from moodwire.monitor.pipeline.identity import admitted
 from moodwire.monitor.services import recount
 from moodwire.monitor.services.batches import BatchCounter
@@ -29,12 +31,25 @@ from support.streams import make_posts
 
 # The same posts under two keys.
 EARLY, LATE = Topic("early", "zorvex"), Topic("late", "Zorvex")
-NOW_S = int(time.time())
-HOUR_S = NOW_S // 3600 * 3600
+NOW_S = HOUR_S = 0
 
 
-def stream(count=600, *, hours=30, until_s=NOW_S, seed=0):
+@pytest.fixture(autouse=True)
+def present():
+    """Redis expires buckets by the real clock, so each test dates its posts from its own start."""
+    now_s = int(time.time())
+    globals().update(NOW_S=now_s, HOUR_S=now_s // 3600 * 3600)
+
+
+def stream(count=600, *, hours=30, until_s=None, seed=0):
+    until_s = until_s or NOW_S
     return make_posts(count, start_s=until_s - hours * 3600, end_s=until_s, seed=seed)
+
+
+def lasts(name):
+    """Whether a key in Redis is sure to outlive the test."""
+    bucket = re.match(r"moodwire:bucket:(\d+):(\d+)", name)
+    return not bucket or int(bucket[2]) + RETENTION_S[int(bucket[1])] > NOW_S + 600
 
 
 class Rig:
@@ -78,7 +93,7 @@ class Rig:
             for kind in ("totals", "bucket:*")
             for name in self.redis.keys(f"moodwire:{kind}:{topic.key}")
         }
-        return {name: fields for name, fields in stored.items() if fields}
+        return {name: fields for name, fields in stored.items() if fields and lasts(name)}
 
     def total(self, topic):
         return sum(self.cells(topic).get("moodwire:totals", {}).values())
@@ -219,12 +234,17 @@ def test_counting_goes_on_while_the_history_is_down_and_it_then_says_what_it_mis
         raise HistoryError("the disk is full")
 
     rig.count([post(1, "zorvex one", (HOUR_S - 9000) * 1000), post(2, "zorvex two", (HOUR_S - 9000) * 1000)])
-    monkeypatch.setattr(HistoryWriter, "append", fail)
+    monkeypatch.setattr(HistoryTable, "commit", fail)
+    for batch in range(3):
+        rig.count([{"deletes": True, "source": "test", "id": f"{batch}-{n}"} for n in range(150)])
     rig.count([post(3, "zorvex", (HOUR_S - 60) * 1000), {"deletes": True, "source": "test", "id": "1"}])
     monkeypatch.undo()
+    rig.start()  # The notices outlive the process.
     rig.count([post(4, "zorvex", (HOUR_S - 8000) * 1000)])
     assert rig.total(EARLY) == 4
     assert found(rig.history, rig.classifier)["id"].to_list() == ["4", "2"]
+    assert sum(file.rows for file in rig.history.deletions.table.latest().files) == 451
+    assert not any(held for key, held in rig.counting.join().items() if "unkept" in key)
     assert min(gap.start_ms for gap in rig.history.status().gaps) == (HOUR_S - 60) * 1000
 
     rig.add(LATE)
