@@ -23,7 +23,7 @@ FALL, SURGE, SURGE_MINUTES = 0.2, 5, 180
 
 
 def weeks_then_a_fall(rng: Rng, stream: Stream, trials: int) -> list[str]:
-    """Each trial is two quiet weeks and a lasting fall. One that begins while a false one is open is missed."""
+    """A trial is two quiet weeks and a lasting fall, which is missed if a false one is still open."""
     first_week, second_week, delays = 0, 0, []
     for _ in range(trials):
         onset = 2 * WEEK_MINUTES + int(rng.integers(60))

@@ -1,4 +1,4 @@
-"""What `serve` takes until its shifts are ready, with many topics: `python benchmarks/shifts_serve.py`.
+"""What `serve` takes until its shifts are ready, with many topics: `benchmarks/shifts_serve.py`.
 
 A store is begun by the real writer, and its buckets are then filled with random counts for two weeks.
 """
@@ -16,7 +16,6 @@ from urllib.request import urlopen
 import numpy as np
 import psutil
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.monitors import Monitor
 from support.servers import Redis, free_port
 
@@ -83,7 +82,7 @@ def measure(url: str) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--topics", type=int, default=1000)
-    parser.add_argument("--posts-an-hour", type=int, default=30, help="on each topic")
+    parser.add_argument("--posts-an-hour", type=int, default=200, help="on each topic")
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder, Redis(Path(folder)) as redis:
         fill(redis, arguments.topics, arguments.posts_an_hour)

@@ -56,9 +56,10 @@ def report(summary: dict, posts: pl.DataFrame) -> list[str]:
     for shift in [*sorted(shifts, key=lambda shift: events.index(shift["event"])), *summary["floods"]]:
         before, during = balances(posts, shift)
         name = f"{shift['topic']} {shift['kind']} {shift['start'][5:16]}"
+        number = events.index(shift["event"]) + 1 if shift["event"] in events else ""
         print(
-            f"{events.index(shift['event']) + 1 if shift['event'] in events else '':>3} {name:30} rank {shift['rank']:<7.0f}"
-            f"{shift['size']:6.2f} {shift['posts']:5} posts, balance {before:.2f} to {during:.2f}:",
+            f"{number:>3} {name:30} rank {shift['rank']:<7.0f}{shift['size']:6.2f} {shift['posts']:5} posts,",
+            f"balance {before:.2f} to {during:.2f}:",
             ", ".join(shift["words"][:5]),
             f"[{shift['flood']['posts']} are one text]" if shift["flood"] else "",
         )

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from ..items import DEMO_SOURCE, ITEM_SCHEMA, Batch, SourceKind, SourceState, no_items
 from .phrasebook import Phrasebook, Texts, load_phrasebook
 
-SOURCE = DEMO_SOURCE
 MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
 DAY_MS = 24 * HOUR_MS

@@ -7,28 +7,28 @@ are expected, a log is settled: only its counts of copies are kept.
 
 import secrets
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from importlib.resources import files
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ..pipeline import copies
-from ..pipeline.buckets import HOUR_S, MINUTE_S, RETENTION_S, floor_s
+from ..pipeline.buckets import FINEST_S, HOUR_S, MINUTE_S, RETENTION_S, floor_s
 from ..pipeline.copies import COPIES_SCHEMA, SIGNATURE
 from ..pipeline.schemas import CLASS, CLASSES
 from .connection import PREFIX, Connection
 
 # A backlog brings an old hour's posts over some time, one partition after another.
 _OPEN_FOR_A_BACKLOG_S = 6 * HOUR_S
-_HOURS_SETTLED_AT_ONCE = 24
+_HOURS_SETTLED_AT_ONCE = _HOURS_READ_AT_ONCE = 24
+# `topic` is an index among the keys that were asked for, and `label` among the classes.
+_COPIES = np.dtype([("topic", "u2"), ("time_s", "i8"), ("label", "u1"), ("copies", "i4")])
 _VERSIONS = PREFIX + "voices:versions"
 _LABELS = pl.Series("label", CLASSES, CLASS)
-
-LUA = files("moodwire.monitor.counts").joinpath("voices.lua").read_text("utf-8")
 
 
 def appends(
@@ -51,7 +51,7 @@ def appends(
     for (hour_s, key), span in (
         dict.fromkeys(replacing, (0, 0)) | dict(zip(logs, edges, strict=True))
     ).items():
-        by_hour[hour_s].append((key, *span, replacing.get((hour_s, key))))
+        by_hour[hour_s].append((key, span[0], span[1], replacing.get((hour_s, key))))
     plan = {
         "hours": [(hour_s, _due_s(hour_s, now_s), some) for hour_s, some in by_hour.items()],
         "signature_bytes": SIGNATURE.itemsize,
@@ -76,45 +76,44 @@ def settle(connection: Connection, now_s: float) -> None:
     for hour_s in map(int, due):
         with connection.client() as client:
             version = client.hget(_VERSIONS, hour_s) or ""
-        counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(CLASSES))
-        totals = _read_hour(connection, hour_s).group_by("topic", "label").agg(pl.col("copies").sum())
-        for key, label, count in totals.iter_rows():
-            counts[key][CLASSES.index(label)] = count
-        settled = msgspec.json.encode({key: " ".join(map(str, some)) for key, some in counts.items()})
-        connection.run("voices_settle", hour_s, version, hour_s + HOUR_S + RETENTION_S[HOUR_S], settled)
+            keys: list[str] = client.hkeys(f"{PREFIX}voices:{hour_s}")
+        (found,) = _read_hours(connection, [hour_s], keys)
+        counts = np.zeros((len(keys), len(CLASSES)), np.int64)
+        np.add.at(counts, (found["topic"], found["label"]), found["copies"])
+        settled = {key: " ".join(map(str, some)) for key, some in zip(keys, counts.tolist(), strict=True) if any(some)}
+        expires_at_s = hour_s + HOUR_S + RETENTION_S[HOUR_S]
+        connection.run("voices_settle", hour_s, version, expires_at_s, msgspec.json.encode(settled))
 
 
 class CopyCache:
     """The copies of some topics, reading only the hours that have changed. Threads may share it."""
 
     def __init__(self, connection: Connection, keys: Sequence[str]) -> None:
-        self._connection, self._keys = connection, frozenset(keys)
-        self._hours: dict[int, tuple[str, pl.DataFrame]] = {}
+        self._connection, self._keys = connection, list(keys)
+        self._hours: dict[int, tuple[str, NDArray[np.void]]] = {}
 
     def copies(self, buckets: Sequence[tuple[int, int]]) -> pl.DataFrame:
         """In `COPIES_SCHEMA`, for buckets of (width, start) in seconds that do not overlap."""
         hours_s = sorted({floor_s(start_s, HOUR_S) for _, start_s in buckets})
         with self._connection.client() as client:
-            versions: list[str | None] = client.hmget(_VERSIONS, hours_s) if hours_s else []
-        frames = [self._hour(*hour) for hour in zip(hours_s, versions, strict=True) if hour[1]]  # pyright: ignore[reportArgumentType]
-        if not frames:
+            tokens: list[str | None] = client.hmget(_VERSIONS, hours_s) if hours_s else []
+        versions = {hour_s: token for hour_s, token in zip(hours_s, tokens, strict=True) if token}
+        if not versions:
             return COPIES_SCHEMA.to_frame()
+        held = {hour_s: entry for hour_s in versions if (entry := self._hours.get(hour_s))}
+        changed = [hour_s for hour_s, token in versions.items() if hour_s not in held or held[hour_s][0] != token]
+        for hour_s, rows in zip(changed, _read_hours(self._connection, changed, self._keys), strict=True):
+            self._hours[hour_s] = held[hour_s] = versions[hour_s], rows
+        found = np.concatenate([rows for _, rows in held.values()])
         starts_s, ends_s = np.array(sorted((start_s, start_s + width_s) for width_s, start_s in buckets)).T
-        found = pl.concat(frames)
-        times_s = found["start_s"].to_numpy()
-        bucket = np.maximum(starts_s.searchsorted(times_s, "right") - 1, 0)
-        inside = (starts_s[bucket] <= times_s) & (times_s < ends_s[bucket])
-        found = found.with_columns(start_s=starts_s[bucket]).filter(inside)
-        return found.group_by("topic", "start_s", "label").agg(pl.col("copies").sum())
+        bucket = np.maximum(starts_s.searchsorted(found["time_s"], "right") - 1, 0)
+        inside = (starts_s[bucket] <= found["time_s"]) & (found["time_s"] < ends_s[bucket])
+        counted = pl.DataFrame(found).with_columns(start_s=starts_s[bucket]).filter(inside)
+        counted = counted.group_by("topic", "start_s", "label").agg(pl.col("copies").cast(pl.Int64).sum())
+        return counted.with_columns(pl.Series("topic", self._keys, pl.String)[counted["topic"]], _LABELS[counted["label"]])
 
     def forget(self, before_s: float) -> None:
         self._hours = {hour_s: held for hour_s, held in self._hours.copy().items() if hour_s >= before_s}
-
-    def _hour(self, hour_s: int, version: str) -> pl.DataFrame:
-        held = self._hours.get(hour_s)
-        if held is None or held[0] != version:
-            held = self._hours[hour_s] = version, _read_hour(self._connection, hour_s, self._keys)
-        return held[1]
 
 
 def _due_s(hour_s: int, now_s: float) -> int:
@@ -122,37 +121,44 @@ def _due_s(hour_s: int, now_s: float) -> int:
     return max(hour_s + HOUR_S + RETENTION_S[MINUTE_S], int(now_s) + _OPEN_FOR_A_BACKLOG_S)
 
 
-def _read_hour(connection: Connection, hour_s: int, keys: frozenset[str] | None = None) -> pl.DataFrame:
-    """An hour's copies by the second, for these topics or for all. Settled ones stand at its start."""
-    index = f"{PREFIX}voices:{hour_s}"
-    with connection.client() as client:
-        logged = [key for key in client.hkeys(index) if keys is None or key in keys]
-        settled: dict[str, str] = client.hgetall(f"{PREFIX}copies:{hour_s}")
-        names = [f"{index}:{key}" for key in logged]
-        logs: list[bytes | None] = client.execute_command("MGET", *names, NEVER_DECODE=True) if names else []
-        if None in logs:  # The hour was settled between those questions.
-            logged, logs, settled = [], [], client.hgetall(f"{PREFIX}copies:{hour_s}")
+def _read_hours(connection: Connection, hours_s: Sequence[int], keys: Sequence[str]) -> Iterator[NDArray[np.void]]:
+    """Each hour's copies of these topics. Settled ones stand at the hour's start."""
+    numbers = {key: number for number, key in enumerate(keys)}
+    for first in range(0, len(hours_s), _HOURS_READ_AT_ONCE):
+        some = hours_s[first : first + _HOURS_READ_AT_ONCE]
+        with connection.client() as client:
+            commands = client.pipeline()
+            for hour_s in some:
+                commands.hkeys(f"{PREFIX}voices:{hour_s}").hgetall(f"{PREFIX}copies:{hour_s}")
+            replies = commands.execute()
+        for hour_s, logged, settled in zip(some, replies[::2], replies[1::2], strict=True):
+            rows = _settled_copies(hour_s, settled, numbers)
+            if logged := [key for key in logged if key in numbers]:
+                with connection.client() as client:
+                    names = (f"{PREFIX}voices:{hour_s}:{key}" for key in logged)
+                    logs: list[bytes | None] = client.execute_command("MGET", *names, NEVER_DECODE=True)
+                    if None in logs:  # The hour was settled between those questions.
+                        rows = _settled_copies(hour_s, client.hgetall(f"{PREFIX}copies:{hour_s}"), numbers)
+                rows = np.concatenate([rows, _logged_copies(hour_s, logs, [numbers[key] for key in logged])])
+            yield rows
+
+
+def _settled_copies(hour_s: int, settled: Mapping[str, str], numbers: Mapping[str, int]) -> NDArray[np.void]:
+    keys = [key for key in settled if key in numbers]
+    counts = np.array(" ".join(settled[key] for key in keys).split(), np.int64).reshape(-1, len(CLASSES))
+    row, label = np.nonzero(counts)
+    topics = np.array([numbers[key] for key in keys], np.int64)[row]
+    return np.rec.fromarrays([topics, np.full(len(row), hour_s), label, counts[row, label]], dtype=_COPIES)
+
+
+def _logged_copies(hour_s: int, logs: Sequence[bytes | None], topics: Sequence[int]) -> NDArray[np.void]:
+    """By the finest bucket."""
     whole = [log if log and len(log) % SIGNATURE.itemsize == 0 else b"" for log in logs]
     signed = np.frombuffer(b"".join(whole), SIGNATURE)
-    groups = np.repeat(np.arange(len(whole)), [len(log) // SIGNATURE.itemsize for log in whole] or 0)
+    groups = np.repeat(topics, [len(log) // SIGNATURE.itemsize for log in whole])
     is_copy = copies.copied(signed, groups)
-    seconds, labels = np.divmod(signed["moment"][is_copy].astype(np.int64), len(CLASSES))
-    from_logs = (
-        pl.DataFrame(
-            {
-                "topic": pl.Series(logged, dtype=pl.String)[groups[is_copy]],
-                "start_s": hour_s + seconds,
-                "label": _LABELS[labels],
-            }
-        )
-        .group_by(pl.all())
-        .len("copies")
-    )
-    rows = [
-        (key, hour_s, label, int(count))
-        for key, counts in settled.items()
-        if keys is None or key in keys
-        for label, count in zip(CLASSES, counts.split(), strict=True)
-        if count != "0"
-    ]
-    return pl.concat([from_logs.cast(COPIES_SCHEMA), pl.DataFrame(rows, COPIES_SCHEMA, orient="row")])
+    second, label = np.divmod(signed["moment"][is_copy].astype(np.int64), len(CLASSES))
+    shape = max(topics) + 1, HOUR_S // FINEST_S, len(CLASSES)
+    cells, counts = np.unique(np.ravel_multi_index((groups[is_copy], second // FINEST_S, label), shape), return_counts=True)
+    topic, bucket, label = np.unravel_index(cells, shape)
+    return np.rec.fromarrays([topic, hour_s + bucket * FINEST_S, label, counts], dtype=_COPIES)

@@ -87,29 +87,25 @@ def signatures(posts: pl.DataFrame) -> Signatures:
 
 def copied(signed: Signatures, groups: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Which signatures are copies. `groups` numbers each one's topic and hour from 0."""
-    group = pl.col("group") * int(_HASH)
-    label_group = (pl.col("group") * 4 + pl.col("moment") % 4) * int(_HASH)
-
-    def repeats(words: str) -> pl.Expr:
-        return (pl.col(words) > 0) & ~(label_group + pl.col(words)).is_first_distinct()
-
-    frame = pl.DataFrame(signed).with_columns(group=groups).with_row_index("row")
     # Posts of one second are put in order by what they say.
-    frame = frame.sort(
-        (pl.col("group") * 4 * HOUR_S + pl.col("moment")).cast(pl.UInt64) * int(_HASH) // 256
-        + pl.col("opening") // 256,
-        pl.col("closing").cast(pl.UInt64) * int(_HASH) + pl.col("author"),
-        maintain_order=True,
-    ).with_columns(repeats=repeats("opening") | repeats("closing"))
-    by_author = frame.filter(~pl.col("repeats"), pl.col("author") > 0).select(
-        "row", by=group + pl.col("author")
-    )
-    by_author = by_author.filter(pl.col("by").is_duplicated()).sort("by", maintain_order=True)
-    flood = by_author.filter(pl.col("by") == pl.col("by").shift(VOICES_AN_AUTHOR))
+    said = (signed["opening"] ^ signed["closing"] * np.uint32(3) ^ signed["author"]) >> 8
+    order = ((groups << 14 | signed["moment"]) << 24 | said).argsort()
+    signed, groups = signed.take(order), groups.take(order)
 
-    is_copy = np.zeros(len(signed), np.bool_)
-    is_copy[frame.filter("repeats")["row"].to_numpy()] = is_copy[flood["row"].to_numpy()] = True
-    return is_copy & (np.bincount(groups) <= MOST_POSTS_AN_HOUR)[groups]
+    def beyond(allowed: int, hashes: NDArray[np.uint32], rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The rows that have more than `allowed` of their group with their hash, counting those before."""
+        keys = np.sort(hashes.take(rows).astype(np.uint64) << np.uint64(32) | rows.astype(np.uint64))
+        same = np.flatnonzero((keys[allowed:] ^ keys[:-allowed]) < _HASH)
+        earlier, later = ((keys[at] % _HASH).astype(np.int64) for at in (same, same + allowed))
+        return later[groups[earlier] == groups[later]]
+
+    is_repeat, label = np.zeros(len(signed), np.bool_), (signed["moment"] % 4).astype(np.uint32)
+    for words in (signed["opening"], signed["closing"]):
+        is_repeat[beyond(1, words ^ label, np.flatnonzero(words))] = True
+    is_repeat[beyond(VOICES_AN_AUTHOR, signed["author"], np.flatnonzero((signed["author"] > 0) & ~is_repeat))] = True
+    is_copy = np.empty(len(signed), np.bool_)
+    is_copy[order] = is_repeat & (np.bincount(groups) <= MOST_POSTS_AN_HOUR)[groups]
+    return is_copy
 
 
 def mark_copies(posts: pl.DataFrame) -> pl.DataFrame:

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ...ingest.items import SourceState
 from ...model import Classifier
+from ..counts.class_counts import class_counts
 from ..counts.connection import Connection
 from ..counts.found import StoredShifts
 from ..counts.plan import edit_topics
@@ -91,7 +94,7 @@ class LiveStore:
             self._caches = caches = self._new_caches(state.keys)
         caches.buckets.forget(now_s=now_s, max_age_s=DAY_S)
         caches.copies.forget(now_s - MAX_AGE_S)
-        return LiveSnapshot(self._store, state, caches, now_s, self._keeping)
+        return LiveSnapshot(self._connection, self._store, state, caches, now_s, self._keeping)
 
     def follow_edits(self) -> None:
         """Labels reach the counts through the recount."""
@@ -108,12 +111,14 @@ class LiveSnapshot(Snapshot):
 
     def __init__(
         self,
+        connection: Connection,
         store: StoreReader,
         state: State,
         caches: _Caches,
         now_s: float,
         keeping: Callable[[float | None], shapes.KeepingStatus | None],
     ) -> None:
+        self._connection = connection
         self._store, self._state, self._caches, self._keeping = store, state, caches, keeping
         self.topics, self.now_s, self.is_synthetic = state.topics, now_s, state.has_demo_posts
         self.until_s = state.counted_until_ms and min(state.counted_until_ms / 1000, now_s)
@@ -161,7 +166,7 @@ class LiveSnapshot(Snapshot):
 
     def cells_between(self, topics: Sequence[Topic], edges: Edges) -> pl.DataFrame:
         buckets = [bucket for span in pairwise(edges.tolist()) for bucket in _fewest_buckets(*span)]
-        cells = self.cells(buckets, keys_of(topics))
+        cells = BucketCache(self._store, keys_of(topics)).cells(buckets)
         return in_buckets(self._with_copies(cells, buckets, topics), edges)
 
     def window(self, name: str, topics: Sequence[Topic], *, copies: bool) -> WindowCells:
@@ -183,8 +188,8 @@ class LiveSnapshot(Snapshot):
     def is_recounting(self, topic: Topic) -> bool:
         return topic.key in self._state.recounts
 
-    def cells(self, buckets: Sequence[Bucket], keys: Sequence[str]) -> pl.DataFrame:
-        return BucketCache(self._store, tuple(keys)).cells(buckets)
+    def class_counts(self, buckets: Sequence[Bucket], keys: Sequence[str]) -> NDArray[np.void]:
+        return class_counts(self._connection, buckets, keys)
 
     def copies(self, buckets: Sequence[Bucket]) -> pl.DataFrame:
         return self._caches.copies.copies(buckets)

@@ -81,11 +81,15 @@ class ShiftBoard:
             self._recent = LiveCounts(keys, LOOKBACK_S)
         look = (until_s, coverages, self._is_up_to_date(counted))
         if self._recent.update(counted, until_s) or look != self._last_look:
-            self._last_look = None
-            self._look(counted, self._recent, coverages, new_since_s=until_s - DAY_S)
-            self.checked_keys = keys
-            self._look_at_the_past(counted, coverages, until_s)
-            self._last_look = look
+            self._last_look = None  # So that a look that fails is made again.
+            self._look(counted, self._recent, coverages)
+            self._last_look, self.checked_keys = look, keys
+        # Time that no look has seen, after a start or a recount. A few topics at once, so that alerts go on.
+        unseen = [key for key, each in coverages.items() if each.within(until_s - MAX_AGE_S) - self._examined[key]]
+        if unseen:
+            past = LiveCounts(unseen[:_TOPICS_A_DEEP_LOOK], MAX_AGE_S)
+            past.update(counted, until_s)
+            self._look(counted, past, {key: coverages[key] for key in past.keys})
 
     def stories(
         self,
@@ -147,31 +151,15 @@ class ShiftBoard:
         is_stopped = not self._is_archive and not self._is_up_to_date(counted)
         return stories(chosen, self._posts, self._end_s(counted), examples=examples, is_stopped=is_stopped)
 
-    def _look_at_the_past(
-        self, counted: LiveCounted, coverages: Mapping[str, Coverage], until_s: int
-    ) -> None:
-        """Looks once over counted time that no recent look has seen: at a start, and after a recount."""
-        unseen = [
-            key
-            for key, coverage in coverages.items()
-            if coverage.within(until_s - MAX_AGE_S) - self._examined[key]
-        ]
-        for first in range(0, len(unseen), _TOPICS_A_DEEP_LOOK):
-            counts = LiveCounts(unseen[first : first + _TOPICS_A_DEEP_LOOK], MAX_AGE_S)
-            counts.update(counted, until_s)
-            self._look(
-                counted, counts, {key: coverages[key] for key in counts.keys}, new_since_s=until_s - MAX_AGE_S
-            )
+    def _believed_since_s(self, key: str, coverage: Coverage, counts: LiveCounts) -> int:
+        """Early in recent counts, baselines are cut short. What earlier looks saw is not judged again there."""
+        if counts is not self._recent or (coverage.start_s or 0) >= counts.since_s:
+            return 0
+        return max(counts.since_s + LOOKBACK_S // 2, (self._examined[key].end_s or 0) - DAY_S)
 
-    def _look(
-        self, counted: LiveCounted, live: LiveCounts, coverages: Mapping[str, Coverage], new_since_s: int
-    ) -> None:
-        """Early in the counts that are held, baselines are cut short. So if a topic was counted before them,
-        only shifts detected after `new_since_s` are believed."""
+    def _look(self, counted: LiveCounted, live: LiveCounts, coverages: Mapping[str, Coverage]) -> None:
         counts = live.by_topic(counted, coverages)
-        since_s = {
-            key: new_since_s if (each.start_s or 0) < live.since_s else 0 for key, each in coverages.items()
-        }
+        since_s = {key: self._believed_since_s(key, coverage, live) for key, coverage in coverages.items()}
 
         def look(key: str) -> list[Shift]:
             known = [each.shift for each in self._found.get(key, ())]
@@ -211,9 +199,8 @@ class ShiftBoard:
                     old or new, shift=shift, live=bool(old and old.live) or (is_live and shift.end_s is None)
                 )
                 current[found.id] = found
-                if shift.end_s is not None or shift.posts > found.explained_posts * (
-                    _EXPLAIN_AGAIN_RATIO if found.words else 1
-                ):
+                enough = found.explained_posts * (_EXPLAIN_AGAIN_RATIO if found.words else 1)
+                if shift.end_s is not None or shift.posts > enough:
                     unexplained.append((topics[key], found))
         told = explained(unexplained, self._posts, self._end_s(counted))
         current |= {found.id: found for found in told}

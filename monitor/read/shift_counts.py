@@ -1,4 +1,7 @@
-"""Cells and copies as the shift detector takes them: each topic's voices in a few compact arrays."""
+"""Cells and copies as the shift detector takes them: each topic's voices in a few compact arrays.
+
+Marked reposts are left out: a burst of them is one opinion.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -16,8 +19,8 @@ from ..topics.config import Topic
 
 Bucket = tuple[int, int]  # Width and start, in seconds.
 
-# Topics times buckets asked for at once. Their cells are reduced before the next are read, to save memory.
-_BUCKETS_A_READ = 20_000
+# Topics times buckets asked for at once. That keeps Redis from others for some milliseconds.
+_BUCKETS_A_READ = 4000
 # `order` packs the topic's number and the bucket's minute, so that one sort orders both. Minutes count from
 # long ago, since an archive may be older than 1970.
 _ROW = np.dtype([("order", np.int64), ("counts", np.int32, len(CLASSES))])
@@ -45,7 +48,7 @@ class ArchiveCounted(Counted, Protocol):
 
 class LiveCounted(Counted, Protocol):
     def is_recounting(self, topic: Topic) -> bool: ...
-    def cells(self, buckets: Sequence[Bucket], keys: Sequence[str]) -> pl.DataFrame: ...
+    def class_counts(self, buckets: Sequence[Bucket], keys: Sequence[str]) -> NDArray[np.void]: ...
     def copies(self, buckets: Sequence[Bucket]) -> pl.DataFrame: ...
     def versions(self, buckets: Sequence[Bucket]) -> Sequence[object]: ...
 
@@ -79,8 +82,13 @@ class LiveCounts:
         parts = [self._rows[np.isin(_starts_s(self._rows), unchanged_s)]]
         step = max(_BUCKETS_A_READ // len(self.keys), 1)
         for first in range(0, len(changed), step):
-            parts.append(_posts(counted.cells(changed[first : first + step], self.keys), self.keys))
+            some = changed[first : first + step]
+            read = counted.class_counts(some, self.keys)
+            parts.append(np.empty(len(read), _ROW))
+            starts_s = np.array([start_s for _, start_s in some])[read["bucket"]]
+            parts[-1]["order"], parts[-1]["counts"] = _order(read["topic"], starts_s), read["counts"]
         rows = np.concatenate(parts)
+        del parts
         self._rows, self._versions = rows.take(rows["order"].argsort(kind="stable")), versions
         return True
 
@@ -112,42 +120,38 @@ class CountsByTopic:
         cls, cells: pl.DataFrame, copies: pl.DataFrame, coverages: Mapping[str, Coverage]
     ) -> "CountsByTopic":
         """From minute cells and minute copies."""
-        keys, until_s = (
-            list(coverages),
-            max((coverage.end_s or 0 for coverage in coverages.values()), default=0),
-        )
-        until_s = ceil_s(until_s, MINUTE_S)
-        return cls(keys, _posts(cells, keys), copies, coverages, -(2**40), until_s)
+        keys = list(coverages)
+        until_s = ceil_s(max((coverage.end_s or 0 for coverage in coverages.values()), default=0), MINUTE_S)
+        posts = _rows(cells.filter(~pl.col("repost")), "posts", keys)
+        return cls(keys, posts, copies, coverages, -_EPOCH_S, until_s)
 
     def of(self, key: str) -> TopicCounts:
         posts, copies = (parts[key] for parts in self._parts)
         counts = np.zeros((len(posts), len(CLASSES) + 1), np.int64)
         counts[:, :-1] = posts["counts"]
-        copies = copies[np.isin(copies["order"], posts["order"])] if len(copies) else copies
-        at = posts["order"].searchsorted(copies["order"])
-        copied = np.minimum(copies["counts"], counts[at, :-1])
-        counts[at] += np.column_stack([-copied, copied.sum(axis=1)])
+        if len(copies) and len(posts):
+            # Copies that were read after a later write may have no posts here yet.
+            at = posts["order"].searchsorted(copies["order"]).clip(max=len(posts) - 1)
+            is_here = posts["order"][at] == copies["order"]
+            at = at[is_here]
+            copied = np.minimum(copies["counts"][is_here], counts[at, :-1])
+            counts[at] += np.column_stack([-copied, copied.sum(axis=1)])
         buckets = Buckets(_starts_s(posts), counts)
         return TopicCounts(buckets, self._minutes_since_s, self._coverages[key], self._until_s)
 
 
-def _posts(cells: pl.DataFrame, keys: Sequence[str]) -> Rows:
-    """Reposts are left out: a burst of them is one opinion."""
-    return _rows(cells.filter(~pl.col("repost")), "posts", keys)
-
-
 def _rows(frame: pl.DataFrame, column: str, keys: Sequence[str]) -> Rows:
-    topic = pl.col("topic").cast(pl.Enum(keys), strict=False).to_physical().cast(pl.Int64)
-    order = topic * _MINUTES + (pl.col("start_s") + _EPOCH_S) // MINUTE_S
-    frame = frame.select(order.alias("order"), pl.col("label").to_physical(), column).drop_nulls()
-    orders, row = np.unique(frame["order"].to_numpy(), return_inverse=True)
-    cell = row * len(CLASSES) + frame["label"].to_numpy()
+    topic = pl.col("topic").cast(pl.Enum(keys), strict=False).to_physical()
+    frame = frame.select(topic, "start_s", pl.col("label").to_physical(), column).drop_nulls()
+    orders, row = np.unique(_order(frame["topic"].to_numpy(), frame["start_s"].to_numpy()), return_inverse=True)
+    counts = np.bincount(row * len(CLASSES) + frame["label"].to_numpy(), frame[column].to_numpy(), len(orders) * len(CLASSES))
     rows = np.empty(len(orders), _ROW)
-    rows["order"] = orders
-    rows["counts"] = np.bincount(cell, frame[column].to_numpy(), len(orders) * len(CLASSES)).reshape(
-        -1, len(CLASSES)
-    )
+    rows["order"], rows["counts"] = orders, counts.reshape(-1, len(CLASSES))
     return rows
+
+
+def _order(topics: NDArray[np.integer], starts_s: NDArray[np.int64]) -> NDArray[np.int64]:
+    return topics.astype(np.int64) * _MINUTES + (starts_s + _EPOCH_S) // MINUTE_S
 
 
 def _starts_s(rows: Rows) -> NDArray[np.int64]:

@@ -17,9 +17,9 @@ from .shapes import Flood, ShiftStory, moment
 
 EXAMPLES_A_SHIFT = 5
 _SAMPLED_POSTS = 800
-_SHIFTS_AT_ONCE = 100
+_SHIFTS_AT_ONCE = 40
 _SKETCH_POSTS = 24
-# A baseline for words is at least a day long. For a surge on a quiet topic it reaches further, up to this.
+# A baseline for words is at least a day long. On a quiet topic it reaches back for a full sample, up to this.
 _LONGEST_BASELINE_S = 28 * DAY_S
 # A shift of this many posts always gets a few words, even if none stands out beyond doubt.
 _POSTS_FOR_WORDS, _FEWEST_WORDS = 30, 3
@@ -76,10 +76,11 @@ def stories(
 
 def _spans(shift: Shift, until_s: int) -> tuple[TimeSpan, TimeSpan]:
     """Where to sample the posts of a shift, and those to compare them with."""
-    length_s = shift.start_s - shift.baseline_start_s
-    if shift.kind not in _LEANS:
-        length_s = min(int(2 * _SAMPLED_POSTS / shift.baseline * HOUR_S), _LONGEST_BASELINE_S)
-    return (shift.start_s, shift.end_s or until_s), (shift.start_s - max(length_s, DAY_S), shift.start_s)
+    end_s = shift.end_s or until_s
+    # A fall or a rise does not know the usual rate. Half of its own stands in, since volume often rose too.
+    rate = shift.posts * HOUR_S / max(end_s - shift.start_s, 1) / 2 if shift.kind in _LEANS else shift.baseline
+    length_s = min(max(int(_SAMPLED_POSTS / max(rate, 1) * HOUR_S), DAY_S), _LONGEST_BASELINE_S)
+    return (shift.start_s, end_s), (shift.start_s - length_s, shift.start_s)
 
 
 def _explain(topic: Topic, found: Found, during: pl.DataFrame, before: pl.DataFrame) -> Found:

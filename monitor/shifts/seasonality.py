@@ -13,8 +13,8 @@ from .timeline import BUSY_HOUR_POSTS, DAY_HOURS, WEEK_HOURS, Timeline, running_
 
 # A period that was counted for less than this share says too little about its rate.
 _LEAST_EXPOSURE = 0.25
-# A busy ordinary day is the second busiest of the past seven, unless that is beyond this many times the median
-# one: then the week was full of news.
+# A busy ordinary day is the second busiest of the past seven, unless that is beyond this many times the
+# median one: then the week was full of news.
 _BUSY_DAY_RATIO = 1.35
 # Five days always hold three weekdays.
 _DAYS_TO_KNOW_THE_WEEK = 5

@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import msgspec
 import polars as pl
@@ -11,6 +12,7 @@ from moodwire.monitor.pipeline.copies import copy_counts, distinct_texts, mark_c
 from moodwire.monitor.pipeline.schemas import CLASS
 
 HOUR_S = 4_000_000_000 // 3600 * 3600
+ADD_VOICES = Path(voices.__file__).with_suffix(".lua").read_text()
 HEADLINE = "Regulator opens sweeping inquiry into Zorvex billing after customers report hidden charges"
 WORDS = [
     first + second
@@ -146,7 +148,7 @@ class Logs:
         plan, packed = voices.appends(posts, HOUR_S, **recount)
         with self.connection.client() as client:
             client.eval(
-                voices.LUA + "add_voices(ARGV[1], cmsgpack.unpack(ARGV[2]), ARGV[3])",
+                ADD_VOICES + "add_voices(ARGV[1], cmsgpack.unpack(ARGV[2]), ARGV[3])",
                 0,
                 PREFIX,
                 msgspec.msgpack.encode(plan),
