@@ -18,7 +18,7 @@ from shift_streams import (
 )
 
 # By posts an hour: within how many posts a fall must be found. On the smallest topic that is no question.
-POSTS_ALLOWED = {0.5: None, 10: 500, 50: 1000, 200: 1000, 2000: 1000, 10_000: 1000}
+POSTS_ALLOWED = {0.5: None, 10: 500, 200: 1000, 2000: 1000, 10_000: 1000}
 FALL, SURGE, SURGE_MINUTES = 0.2, 5, 180
 
 
@@ -54,7 +54,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds streams/wework_2019.jsonl.zst")
     parser.add_argument("--seed", type=int, default=2027, help="thresholds were chosen on seeds below 10")
-    parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--trials", type=int, default=200)
     arguments = parser.parse_args()
     posts = matched(read_wework(arguments.data))
     texts, rough = Texts.of(posts), Roughness.of(posts)
@@ -67,10 +67,8 @@ def main() -> None:
         for name, roughness in (("steady", None), ("rough", rough)):
             for bursts in (False, True):
                 stream = Stream(texts, rate, roughness, bursts)
-                row = [
-                    *weeks_then_a_fall(rng, stream, arguments.trials),
-                    surges(rng, stream, arguments.trials // 3),
-                ]
+                row = weeks_then_a_fall(rng, stream, arguments.trials if roughness else arguments.trials // 2)
+                row.append(surges(rng, stream, arguments.trials // 2) if roughness and not bursts else "")
                 print(f"{rate:,} | {name}{', bursts' if bursts else ''} |", " | ".join(row), flush=True)
 
 

@@ -16,10 +16,9 @@ from urllib.request import urlopen
 import numpy as np
 import psutil
 
+from moodwire.model import Classifier
 from support.monitors import Monitor
 from support.servers import Redis, free_port
-
-from moodwire.model import Classifier
 
 DAYS = 14
 # Each of nine cells gets its share of a topic's posts, rounded up or down by lot.

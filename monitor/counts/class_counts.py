@@ -17,9 +17,13 @@ CLASS_COUNTS = np.dtype([("bucket", "<u2"), ("topic", "<u2"), ("counts", "<i4", 
 _SCRIPT = files("moodwire.monitor.counts").joinpath("class_counts.lua").read_text("utf-8")
 
 
-def class_counts(connection: Connection, buckets: Sequence[tuple[int, int]], keys: Sequence[str]) -> NDArray[np.void]:
+def class_counts(
+    connection: Connection, buckets: Sequence[tuple[int, int]], keys: Sequence[str]
+) -> NDArray[np.void]:
     """One call, during which Redis serves nobody else: ask for a few thousand buckets of topics at most."""
     names = [f"bucket:{width_s}:{start_s}" for width_s, start_s in buckets]
     arguments = PREFIX, msgspec.json.encode(names), msgspec.json.encode(keys), "".join(_MARKS.values())
     with connection.client() as client:
-        return np.frombuffer(client.execute_command("EVAL", _SCRIPT, 0, *arguments, NEVER_DECODE=True), CLASS_COUNTS)
+        return np.frombuffer(
+            client.execute_command("EVAL", _SCRIPT, 0, *arguments, NEVER_DECODE=True), CLASS_COUNTS
+        )

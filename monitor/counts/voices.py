@@ -80,7 +80,11 @@ def settle(connection: Connection, now_s: float) -> None:
         (found,) = _read_hours(connection, [hour_s], keys)
         counts = np.zeros((len(keys), len(CLASSES)), np.int64)
         np.add.at(counts, (found["topic"], found["label"]), found["copies"])
-        settled = {key: " ".join(map(str, some)) for key, some in zip(keys, counts.tolist(), strict=True) if any(some)}
+        settled = {
+            key: " ".join(map(str, some))
+            for key, some in zip(keys, counts.tolist(), strict=True)
+            if any(some)
+        }
         expires_at_s = hour_s + HOUR_S + RETENTION_S[HOUR_S]
         connection.run("voices_settle", hour_s, version, expires_at_s, msgspec.json.encode(settled))
 
@@ -101,7 +105,9 @@ class CopyCache:
         if not versions:
             return COPIES_SCHEMA.to_frame()
         held = {hour_s: entry for hour_s in versions if (entry := self._hours.get(hour_s))}
-        changed = [hour_s for hour_s, token in versions.items() if hour_s not in held or held[hour_s][0] != token]
+        changed = [
+            hour_s for hour_s, token in versions.items() if hour_s not in held or held[hour_s][0] != token
+        ]
         for hour_s, rows in zip(changed, _read_hours(self._connection, changed, self._keys), strict=True):
             self._hours[hour_s] = held[hour_s] = versions[hour_s], rows
         found = np.concatenate([rows for _, rows in held.values()])
@@ -110,7 +116,9 @@ class CopyCache:
         inside = (starts_s[bucket] <= found["time_s"]) & (found["time_s"] < ends_s[bucket])
         counted = pl.DataFrame(found).with_columns(start_s=starts_s[bucket]).filter(inside)
         counted = counted.group_by("topic", "start_s", "label").agg(pl.col("copies").cast(pl.Int64).sum())
-        return counted.with_columns(pl.Series("topic", self._keys, pl.String)[counted["topic"]], _LABELS[counted["label"]])
+        return counted.with_columns(
+            pl.Series("topic", self._keys, pl.String)[counted["topic"]], _LABELS[counted["label"]]
+        )
 
     def forget(self, before_s: float) -> None:
         self._hours = {hour_s: held for hour_s, held in self._hours.copy().items() if hour_s >= before_s}
@@ -121,7 +129,9 @@ def _due_s(hour_s: int, now_s: float) -> int:
     return max(hour_s + HOUR_S + RETENTION_S[MINUTE_S], int(now_s) + _OPEN_FOR_A_BACKLOG_S)
 
 
-def _read_hours(connection: Connection, hours_s: Sequence[int], keys: Sequence[str]) -> Iterator[NDArray[np.void]]:
+def _read_hours(
+    connection: Connection, hours_s: Sequence[int], keys: Sequence[str]
+) -> Iterator[NDArray[np.void]]:
     """Each hour's copies of these topics. Settled ones stand at the hour's start."""
     numbers = {key: number for number, key in enumerate(keys)}
     for first in range(0, len(hours_s), _HOURS_READ_AT_ONCE):
@@ -159,6 +169,8 @@ def _logged_copies(hour_s: int, logs: Sequence[bytes | None], topics: Sequence[i
     is_copy = copies.copied(signed, groups)
     second, label = np.divmod(signed["moment"][is_copy].astype(np.int64), len(CLASSES))
     shape = max(topics) + 1, HOUR_S // FINEST_S, len(CLASSES)
-    cells, counts = np.unique(np.ravel_multi_index((groups[is_copy], second // FINEST_S, label), shape), return_counts=True)
+    cells, counts = np.unique(
+        np.ravel_multi_index((groups[is_copy], second // FINEST_S, label), shape), return_counts=True
+    )
     topic, bucket, label = np.unravel_index(cells, shape)
     return np.rec.fromarrays([topic, hour_s + bucket * FINEST_S, label, counts], dtype=_COPIES)

@@ -47,10 +47,10 @@ def fingerprints(words: Words) -> pl.Series:
     """
     spelled = _weights(words.spellings)
     has_letters = spelled >= _LETTER
-    is_plain = has_letters & (spelled % _LETTER == 0)
+    is_plain = has_letters & (spelled & (_LETTER - 1) == 0)
     hashes = spelled // _HASH
     # Squared, so that it matters which word a letter is in.
-    worth = (hashes * hashes >> np.uint64(16)) * _HASH + spelled % _HASH // _LETTER
+    worth = (hashes * hashes >> np.uint64(16)) * _HASH + (spelled & (_HASH - 1)) // _LETTER
     plain = np.flatnonzero(is_plain.take(words.ids))
     total = np.zeros(len(plain) + 1, np.uint64)
     np.cumsum(worth.take(words.ids.take(plain)), out=total[1:])
@@ -102,7 +102,9 @@ def copied(signed: Signatures, groups: NDArray[np.int64]) -> NDArray[np.bool_]:
     is_repeat, label = np.zeros(len(signed), np.bool_), (signed["moment"] % 4).astype(np.uint32)
     for words in (signed["opening"], signed["closing"]):
         is_repeat[beyond(1, words ^ label, np.flatnonzero(words))] = True
-    is_repeat[beyond(VOICES_AN_AUTHOR, signed["author"], np.flatnonzero((signed["author"] > 0) & ~is_repeat))] = True
+    is_repeat[
+        beyond(VOICES_AN_AUTHOR, signed["author"], np.flatnonzero((signed["author"] > 0) & ~is_repeat))
+    ] = True
     is_copy = np.empty(len(signed), np.bool_)
     is_copy[order] = is_repeat & (np.bincount(groups) <= MOST_POSTS_AN_HOUR)[groups]
     return is_copy

@@ -97,7 +97,9 @@ class SampledPosts:
             {_hash(reference): examples[reference] for reference in references if reference in examples}
             for _, references in wanted
         ]
-        posts = pl.DataFrame([vars(post) | {"hash": hash_} for group in groups for hash_, post in group.items()], _SCHEMA)
+        posts = pl.DataFrame(
+            [vars(post) | {"hash": hash_} for group in groups for hash_, post in group.items()], _SCHEMA
+        )
         posts = posts.with_columns(
             text_fingerprints(posts["text"]),
             repost=False,

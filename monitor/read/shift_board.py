@@ -85,7 +85,9 @@ class ShiftBoard:
             self._look(counted, self._recent, coverages)
             self._last_look, self.checked_keys = look, keys
         # Time that no look has seen, after a start or a recount. A few topics at once, so that alerts go on.
-        unseen = [key for key, each in coverages.items() if each.within(until_s - MAX_AGE_S) - self._examined[key]]
+        unseen = [
+            key for key, each in coverages.items() if each.within(until_s - MAX_AGE_S) - self._examined[key]
+        ]
         if unseen:
             past = LiveCounts(unseen[:_TOPICS_A_DEEP_LOOK], MAX_AGE_S)
             past.update(counted, until_s)
@@ -152,7 +154,7 @@ class ShiftBoard:
         return stories(chosen, self._posts, self._end_s(counted), examples=examples, is_stopped=is_stopped)
 
     def _believed_since_s(self, key: str, coverage: Coverage, counts: LiveCounts) -> int:
-        """Early in recent counts, baselines are cut short. What earlier looks saw is not judged again there."""
+        """Early in recent counts baselines are cut short, so what earlier looks saw is not judged again."""
         if counts is not self._recent or (coverage.start_s or 0) >= counts.since_s:
             return 0
         return max(counts.since_s + LOOKBACK_S // 2, (self._examined[key].end_s or 0) - DAY_S)

@@ -143,8 +143,12 @@ class CountsByTopic:
 def _rows(frame: pl.DataFrame, column: str, keys: Sequence[str]) -> Rows:
     topic = pl.col("topic").cast(pl.Enum(keys), strict=False).to_physical()
     frame = frame.select(topic, "start_s", pl.col("label").to_physical(), column).drop_nulls()
-    orders, row = np.unique(_order(frame["topic"].to_numpy(), frame["start_s"].to_numpy()), return_inverse=True)
-    counts = np.bincount(row * len(CLASSES) + frame["label"].to_numpy(), frame[column].to_numpy(), len(orders) * len(CLASSES))
+    orders, row = np.unique(
+        _order(frame["topic"].to_numpy(), frame["start_s"].to_numpy()), return_inverse=True
+    )
+    counts = np.bincount(
+        row * len(CLASSES) + frame["label"].to_numpy(), frame[column].to_numpy(), len(orders) * len(CLASSES)
+    )
     rows = np.empty(len(orders), _ROW)
     rows["order"], rows["counts"] = orders, counts.reshape(-1, len(CLASSES))
     return rows

@@ -78,7 +78,9 @@ def _spans(shift: Shift, until_s: int) -> tuple[TimeSpan, TimeSpan]:
     """Where to sample the posts of a shift, and those to compare them with."""
     end_s = shift.end_s or until_s
     # A fall or a rise does not know the usual rate. Half of its own stands in, since volume often rose too.
-    rate = shift.posts * HOUR_S / max(end_s - shift.start_s, 1) / 2 if shift.kind in _LEANS else shift.baseline
+    rate = (
+        shift.posts * HOUR_S / max(end_s - shift.start_s, 1) / 2 if shift.kind in _LEANS else shift.baseline
+    )
     length_s = min(max(int(_SAMPLED_POSTS / max(rate, 1) * HOUR_S), DAY_S), _LONGEST_BASELINE_S)
     return (shift.start_s, end_s), (shift.start_s - length_s, shift.start_s)
 

@@ -144,7 +144,8 @@ class _Terms:
         for at in good[np.lexsort((self._lengths[good], first[good], -self._keyness[good]))][
             :_MOST_CANDIDATES
         ]:
-            words = [spellings[id_] for id_ in self._ids[positions[at] : positions[at] + self._lengths[at]]]
+            ids: list[int] = self._ids[positions[at] : positions[at] + self._lengths[at]].tolist()
+            words = [spellings[id_] for id_ in ids]
             is_stutter = len(words) > 1 and len(set(words)) == 1 and len(words[0]) > 1
             if not is_stutter and not any(_alike(word, own) for word in words for own in ignore):
                 posts = self._post_of[self._positions[self._firsts[at] : self._firsts[at] + self._hits[at]]]

@@ -111,7 +111,7 @@ def _by_day(rates: Floats, is_seen: Flags) -> Seasonality:
 def _earlier(values: Floats | Flags, step: int, count: int) -> Floats:
     """For each period, and the one in progress: a row for `count` steps before it, and so on to one step."""
     padded = np.concatenate([np.zeros(step * count), values])
-    return np.array([padded[step * row :][: len(values) + 1] for row in range(count)])
+    return np.array([padded[step * row :][: len(values) + 1] for row in range(count)], np.float64)
 
 
 def _upper_median(rows: Floats, seen: Ints) -> Floats:

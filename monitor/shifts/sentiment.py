@@ -107,7 +107,7 @@ def _period_alarms(
     scored = fine.scored[ends] - fine.scored[window_starts]
     excess = fine.net[ends] - fine.net[window_starts] - level * scored
     row, column = np.nonzero(
-        _stands_out(excess, scored, _z(timeline, scale.widths[:, None] * (timeline.period_s / HOUR_S)))
+        _stands_out(excess, scored, _z(timeline, scale.widths[:, None] * (timeline.period_s // HOUR_S)))
     )
     at = row, period[column]
     windows = in_fine[baselines[at]], window_starts[row, column], ends[column]
@@ -136,7 +136,7 @@ def _minute_alarms(timeline: Timeline, hourly_overdispersion: Floats) -> Alarms:
     return _test(timeline, (baselines[starts], starts, ends), fine.end_s[ends - 1], MINUTE_S, overdispersion)
 
 
-def _z(timeline: Timeline, hours: Floats) -> Floats:
+def _z(timeline: Timeline, hours: Floats | Ints) -> Floats:
     return np.interp(np.log(hours), np.log(list(_Z)), list(_Z.values())) - _SCALES[timeline.period_s].z_relief
 
 
@@ -211,7 +211,7 @@ def _change_of_opinion(timeline: Timeline, baselines: Ints, starts: Ints, ends: 
     share, balance, rate = opinions(starts, ends)
     # Every period weighs the same in the usual share, so that a wave of news hardly moves it.
     scored = np.diff(periods.scored)
-    totals = running_total(np.array([np.diff(periods.polar) / np.maximum(scored, 1), scored > 0]))
+    totals = running_total(np.array([np.diff(periods.polar) / np.maximum(scored, 1), scored > 0], np.float64))
     shares, seen = trailing(totals, _SCALES[timeline.period_s].memory)[
         :, timeline.period_of(fine.start_s[starts])
     ]
@@ -234,7 +234,7 @@ def _overdispersion(periods: Totals, baselines: Ints, starts: Ints, scale: _Scal
     # Neighbouring windows overlap and drift together, so each is worth only a part of an independent one.
     weight = seen * (_USUAL_SD**2 / (sampling / 2 + _USUAL_SD**2)) ** 2 / np.sqrt(widths)
     weights, excesses, windows = trailing(
-        running_total(np.array([weight, weight * excess, seen])), scale.memory
+        running_total(np.array([weight, weight * excess, seen], np.float64)), scale.memory
     )
     estimate = np.maximum(excesses + _USUAL_WINDOWS * _USUAL_SD**2, 0) / (weights + _USUAL_WINDOWS)
     estimate += _CAUTIOUS_SD**2 * np.maximum(1 - windows / (0.8 * scale.memory), 0)

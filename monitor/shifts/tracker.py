@@ -170,7 +170,7 @@ class _Track:
             (alarms["start_s"] >= self._shift.detected_s + _ESCALATION_AFTER_S)
             & (alarms["detected_s"] <= (end.closed_s or self._timeline.until_s))
         )
-        edges = self.edges_s.searchsorted(alarms["start_s"][inside], "right") - 1
+        edges: Ints = self.edges_s.searchsorted(alarms["start_s"][inside], "right") - 1
         larger = np.flatnonzero(least[inside] >= _ESCALATION_RATIO * so_far[edges])
         if not len(larger):
             return end
