@@ -31,10 +31,7 @@ def midnight_s(start_s: Ints, posts: Ints) -> int | None:
     times_s, which = np.unique(start_s % DAY_S, return_inverse=True)
     totals = np.bincount(which, posts)
     commonest = totals.argsort()[::-1][:2]
-    if len(commonest) == 2 and (times_s[commonest[0]] - times_s[commonest[1]]) % DAY_S not in (
-        HOUR_S,
-        DAY_S - HOUR_S,
-    ):
+    if np.ptp(times_s[commonest] if len(commonest) else 0) not in (HOUR_S, DAY_S - HOUR_S):
         commonest = commonest[:1]
     dates = len(np.unique(start_s[np.isin(which, commonest)]))
     if dates < _FEWEST_DATES or totals[commonest].sum() < _DATED_SHARE * totals.sum():
@@ -84,17 +81,11 @@ def _find(counts: TopicCounts, period_s: int, known: Sequence[Shift]) -> list[Sh
         return sorted((shift for shift in known if shift.kind in kinds), key=lambda shift: shift.start_s)
 
     expected = seasonality(timeline)
+    follow_volume = partial(follow_surge, expected=expected)
     shifts = [
         *_shifts(timeline, sentiment.alarms(timeline), of("fall", "rise"), follow_sentiment, surges=False),
-        *_shifts(
-            timeline,
-            volume.alarms(timeline, expected),
-            of("surge"),
-            partial(follow_surge, expected=expected),
-            surges=True,
-        ),
-        *(kept := [flood for flood in of("flood") if flood.end_s is not None]),
-        *(flood for flood in volume.floods(timeline, expected) if not _overlaps(flood, kept)),
+        *_shifts(timeline, volume.alarms(timeline, expected), of("surge"), follow_volume, surges=True),
+        *_floods(volume.floods(timeline, expected), of("flood"), timeline.until_s),
     ]
     return sorted(shifts, key=lambda shift: shift.start_s)
 
@@ -140,6 +131,12 @@ def _shifts(
         if len(alarms):
             alarms = alarms[~_explained(timeline, shift, alarms)]
     return shifts
+
+
+def _floods(found: list[Shift], known: list[Shift], until_s: int) -> list[Shift]:
+    closed = [flood for flood in known if flood.end_s is not None]
+    current = closed + [flood for flood in found if not _overlaps(flood, closed)]
+    return current + [unfollowed(flood, until_s) for flood in known if not _overlaps(flood, current)]
 
 
 def _overlaps(shift: Shift, others: Sequence[Shift]) -> bool:

@@ -22,10 +22,11 @@ _ESCALATION_RATIO, _ESCALATION_AFTER_S = 3.0, HOUR_S
 # sure of that takes this many standard errors of a period's count.
 _SURGE_OVER_RATIO, _SURGE_OVER_VOICES, _SURGE_OVER_Z = 1.5, 4.0, 3.0
 # A fall or rise is over once it is within a third of its first size, which errs on the large side since it
-# set off the alarm, and within 0.15. The allowance is a log-likelihood ratio of about five.
-_OVER_SHARE, _OVER_CHANGE, _ALLOWANCE = 1 / 3, 0.15, 1.5
+# set off the alarm, and within 0.15. To be sure of that takes this log-likelihood ratio.
+_OVER_SHARE, _OVER_CHANGE, _OVER_LOG_LIKELIHOOD = 1 / 3, 0.15, 6
 # Shifts are ranked by their strongest stretch of this length, so that a long mild drift stays below news.
 _RANKED_S = 6 * HOUR_S
+# Typical of real topics, where about half of the voices hold an opinion.
 _VARIANCE_OF_A_VOICE = 0.5
 # A few labels cannot date a fall well. If volume leapt by this factor too, that is worth this much
 # log-likelihood in the choice of its start.
@@ -64,7 +65,8 @@ def follow_sentiment(timeline: Timeline, shift: Shift, alarms: Alarms) -> Shift:
     scored, net = track.total(timeline.fine.scored), track.total(timeline.fine.net)
     excess = direction * (net - shift.baseline * scored)
     over = min(abs(shift.first_size) * _OVER_SHARE, _OVER_CHANGE)
-    end = track.end(excess - over * scored, _ALLOWANCE / over)
+    # Between no change and one of 2 * over, the log-likelihood ratio is this sum times 2 * over / variance.
+    end = track.end(excess - over * scored, _OVER_LOG_LIKELIHOOD * _VARIANCE_OF_A_VOICE / (2 * over))
     alike = alarms[direction * (alarms["observed"] - alarms["baseline"]) > 0]
     so_far = np.maximum(excess / np.maximum(scored, 1), SMALLEST_CHANGE)
     least = direction * (alike["observed"] - shift.baseline) - alike["margin"] / 2
@@ -170,7 +172,7 @@ class _Track:
             (alarms["start_s"] >= self._shift.detected_s + _ESCALATION_AFTER_S)
             & (alarms["detected_s"] <= (end.closed_s or self._timeline.until_s))
         )
-        edges: Ints = self.edges_s.searchsorted(alarms["start_s"][inside], "right") - 1
+        edges = self.edges_s.searchsorted(alarms["start_s"][inside], "right") - 1
         larger = np.flatnonzero(least[inside] >= _ESCALATION_RATIO * so_far[edges])
         if not len(larger):
             return end
@@ -182,7 +184,9 @@ class _Track:
         fine, span_s = self._timeline.fine, int(self.edges_s[end.edge] - self.edges_s[0])
         peak_length_s = min(span_s // 8, HOUR_S)
         peak = int(self.stretches(excess, end, peak_length_s).argmax())
-        peak_edge = max(min(int(self.edges_s.searchsorted(self.edges_s[peak] - peak_length_s)), peak - 1), 0)
+        peak_edge = max(
+            min(int(self.edges_s.searchsorted(int(self.edges_s[peak]) - peak_length_s)), peak - 1), 0
+        )
         copies = int(self.total(fine.copies)[end.edge])
         # A gap just after its end may hide more of it.
         known = int(self.edges_s.searchsorted(end.closed_s or self._timeline.until_s, "right")) - 1

@@ -14,7 +14,7 @@ WINDOW_PERIODS = {HOUR_S: (1, 2, 4, 8), DAY_S: (1,)}
 # Poisson standard errors, plus some voices: small counts have long tails, and one conversation is no surge.
 _POISSON_Z, FEWEST_EXCESS_VOICES = 5.0, 10
 # However short a window, its excess must be this many standard errors of a whole hour: feeds post in clumps.
-_CLUMP_Z = 7.0
+_CLUMP_Z = 9.0
 # A flood has this many copies in a period, more than it has voices, and this many times the topic's usual.
 _FLOOD_COPIES, _FLOOD_RATIO = 30, 4
 
