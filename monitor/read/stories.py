@@ -92,16 +92,11 @@ def _explain(topic: Topic, found: Found, during: pl.DataFrame, before: pl.DataFr
         return found
     leaning = pl.col("label") == _LEANS[shift.kind] if shift.kind in _LEANS else pl.lit(True)
     own, baseline = phrase_words(topic.tree), before["text"].to_list()
-    # A fall is explained by its negative posts, and a rise by its positive ones, where they suffice.
-    words = (
-        keywords(during.filter(leaning)["text"].to_list(), baseline, ignore=own)
-        if shift.kind in _LEANS
-        else []
-    )
-    if len(words) < _FEWEST_WORDS:
-        at_least = _FEWEST_WORDS if shift.posts >= _POSTS_FOR_WORDS else 0
-        more = keywords(during["text"].to_list(), baseline, ignore=own, at_least=at_least)
-        words = max(words, more, key=len)
+    at_least = _FEWEST_WORDS if shift.posts >= _POSTS_FOR_WORDS else 0
+    # A fall is explained by its negative posts, and a rise by its positive ones, unless those give no words.
+    words = keywords(during.filter(leaning)["text"].to_list(), baseline, ignore=own, at_least=at_least)
+    if not words and shift.kind in _LEANS:
+        words = keywords(during["text"].to_list(), baseline, ignore=own, at_least=at_least)
 
     texts = distinct_texts(during.select("hash", "text", "label", "fingerprint"))
     has_word = (pl.col("text").str.to_lowercase().str.contains(word, literal=True) for word in words)
