@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..pipeline.schemas import CLASSES
 from .connection import PREFIX, Connection
-from .layout import _MARKS
+from .layout import MARKS
 
 # `bucket` and `topic` are indexes among those that were asked for.
 CLASS_COUNTS = np.dtype([("bucket", "<u2"), ("topic", "<u2"), ("counts", "<i4", len(CLASSES))])
@@ -22,7 +22,7 @@ def class_counts(
 ) -> NDArray[np.void]:
     """One call, during which Redis serves nobody else: ask for a few thousand buckets of topics at most."""
     names = [f"bucket:{width_s}:{start_s}" for width_s, start_s in buckets]
-    arguments = PREFIX, msgspec.json.encode(names), msgspec.json.encode(keys), "".join(_MARKS.values())
+    arguments = PREFIX, msgspec.json.encode(names), msgspec.json.encode(keys), "".join(MARKS.values())
     with connection.client() as client:
         return np.frombuffer(
             client.execute_command("EVAL", _SCRIPT, 0, *arguments, NEVER_DECODE=True), CLASS_COUNTS

@@ -8,19 +8,19 @@ import polars as pl
 from ..pipeline.schemas import CLASS, CLASSES
 from ..topics.config import Topic
 
-_MARKS = dict(zip(CLASSES, "-=+?", strict=True))
+MARKS = dict(zip(CLASSES, "-=+?", strict=True))
 
 # A cell's field is its language, its class's mark, and "r" for reposts: `en+`, `kk-r`.
 CELL_FIELD = pl.concat_str(
     pl.col("lang").cast(pl.String),
-    pl.col("label").replace_strict(_MARKS, return_dtype=pl.String),
+    pl.col("label").replace_strict(MARKS, return_dtype=pl.String),
     pl.when("repost").then(pl.lit("r")).otherwise(pl.lit("")),
 ).alias("field")
 
 # The same field read back, once `buckets.lua` has cut it at the mark.
 CELL_FROM_FIELD = (
     pl.col("mark")
-    .replace_strict({mark: name for name, mark in _MARKS.items()}, return_dtype=CLASS)
+    .replace_strict({mark: name for name, mark in MARKS.items()}, return_dtype=CLASS)
     .alias("label"),
     pl.col("repost").is_not_null(),
 )
