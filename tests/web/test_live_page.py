@@ -69,8 +69,10 @@ def test_a_file_that_ended_hours_ago_is_not_live_and_names_every_open_shift(mood
     )
     page = visit(f"{watch.url}/")
     expect(page.locator(".state")).to_have_text("Ended")
-    named = page.locator(".headline, #open li > a")
-    expect(named).to_have_text(["zorvex: Sentiment fell", "quillo: Posts surged", "plinvek: Sentiment rose"])
+    # The made-up posts share phrases, so two of the shifts may be told as one event, under "Also in".
+    named = page.locator(".headline, #open li > a, :is(.story, #open) .elsewhere a")
+    expect(named).to_contain_text(["zorvex: Sentiment fell", "quillo", "plinvek"])
+    expect(page.locator(":is(.story, #open) .badge")).to_have_text(["▼Fall", "◆Surge", "▲Rise"])
     expect(page.locator("h1")).to_have_text(re.compile("^Open at .*, the last time counted$"))
     expect(page.locator(".story .when").first).not_to_contain_text("so far")
     expect(page.locator("td.net").first).to_contain_text("not counted")
