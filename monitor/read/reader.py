@@ -98,7 +98,7 @@ class Reader:
             topics=overview.totals(snapshot, totals),
             queries={topic.name: topic.query for topic in snapshot.topics},
             model=snapshot.model,
-            shifts=self.board.stories(snapshot, start_s=_recently_s(snapshot)),
+            shifts=self.board.explained(snapshot, start_s=_recently_s(snapshot)),
             floods=self.board.floods(snapshot, start_s=_recently_s(snapshot)),
             status=self.status(snapshot),
             unread=snapshot.unread,
@@ -111,8 +111,8 @@ class Reader:
     def overview(self) -> shapes.Overview:
         snapshot = self.snapshot()
         topics = overview.glances(snapshot, snapshot.topics, trends=True)
-        stories = self.board.stories(snapshot, start_s=_recently_s(snapshot))
-        return shapes.Overview(self.status(snapshot), snapshot.is_synthetic, topics, stories)
+        shifts = self.board.explained(snapshot, start_s=_recently_s(snapshot))
+        return shapes.Overview(self.status(snapshot), snapshot.is_synthetic, topics, shifts)
 
     def topics(self, names: Sequence[str] = (), *, trends: bool = True) -> list[shapes.TopicGlance]:
         """Those of these topics that there are, or else all."""
@@ -124,9 +124,9 @@ class Reader:
     def table(self, window: str) -> shapes.TopicTable:
         snapshot = self.snapshot()
         window, since_s = snapshot.windows[0] if snapshot.is_archive else window, _recently_s(snapshot)
-        stories = self.board.stories(snapshot, start_s=since_s, examples=_TABLE_SHIFTS_WITH_EXAMPLES)
-        ranked = sorted(stories, key=lambda story: (story.end is not None, -story.rank))
-        shown = [story for place, story in enumerate(ranked) if story.end is None or place < _TABLE_SHIFTS]
+        shifts = self.board.explained(snapshot, start_s=since_s, examples=_TABLE_SHIFTS_WITH_EXAMPLES)
+        ranked = sorted(shifts, key=lambda shift: (shift.end is not None, -shift.rank))
+        shown = [shift for place, shift in enumerate(ranked) if shift.end is None or place < _TABLE_SHIFTS]
         floods = self.board.floods(snapshot, start_s=since_s, examples=0)
         return shapes.TopicTable(
             status=self.status(snapshot),
@@ -135,7 +135,7 @@ class Reader:
             window=window,
             topics=overview.table_columns(snapshot, window),
             shifts=shown + sorted(floods, key=lambda flood: -flood.posts)[:_TABLE_FLOODS],
-            shifts_total=len(stories),
+            shifts_total=len(shifts),
         )
 
     def shifts(
@@ -145,13 +145,13 @@ class Reader:
         end_s: int | None = None,
         *,
         floods: bool = False,
-    ) -> list[shapes.ShiftStory]:
+    ) -> list[shapes.ExplainedShift]:
         """Newest first."""
         snapshot = self.snapshot()
         topic = name and snapshot.topic(name).name
-        found = self.board.stories(snapshot, topic, start_s, end_s)
+        found = self.board.explained(snapshot, topic, start_s, end_s)
         found += self.board.floods(snapshot, topic, start_s, end_s) if floods else []
-        return sorted(found, key=lambda story: story.start, reverse=True)
+        return sorted(found, key=lambda shift: shift.start, reverse=True)
 
     def series(
         self,

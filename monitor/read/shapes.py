@@ -124,7 +124,7 @@ class Flood:
 
 
 @dataclass(frozen=True)
-class ShiftStory:
+class ExplainedShift:
     """`baseline` and `observed` are net sentiment and `size` their difference; for a surge, they are posts
     an hour and their ratio. `end` is null while it is open. Reposts are left out of all of these.
 
@@ -234,8 +234,8 @@ class Summary:
     topics: dict[str, Counts]
     queries: dict[str, str]
     model: str | None
-    shifts: list[ShiftStory]
-    floods: list[ShiftStory]
+    shifts: list[ExplainedShift]
+    floods: list[ExplainedShift]
     status: Status
     unread: str | None = None  # In a replay: why some of the input is missing.
 
@@ -299,7 +299,7 @@ class Overview:
     status: Status
     synthetic: bool
     topics: list[TopicGlance]
-    shifts: list[ShiftStory]
+    shifts: list[ExplainedShift]
 
 
 @dataclass(frozen=True)
@@ -311,7 +311,7 @@ class TopicTable:
     about: About
     window: str
     topics: dict[str, list[str | bool | int | float | None]]
-    shifts: list[ShiftStory]
+    shifts: list[ExplainedShift]
     shifts_total: int
 
 

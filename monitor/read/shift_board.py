@@ -12,10 +12,10 @@ from ..pipeline.coverage import Coverage
 from ..shifts import Found, Shift, find_shifts, find_shifts_in_days, midnight_s, with_events
 from ..shifts.timeline import LOOKBACK_S
 from ..topics.config import Topic
+from .explanations import ShiftPosts, explained, shift_shapes
 from .kept_shifts import KeptShifts, ShiftKeeper, stage
-from .shapes import ShiftStory
+from .shapes import ExplainedShift
 from .shift_counts import ArchiveCounted, Counted, CountsByTopic, LiveCounted, LiveCounts
-from .stories import ShiftPosts, explained, stories
 
 # Counting that is further behind is a past being read, or has stopped.
 _UP_TO_DATE_S = 15 * MINUTE_S
@@ -93,16 +93,16 @@ class ShiftBoard:
             past.update(counted, until_s)
             self._look(counted, past, {key: coverages[key] for key in past.keys})
 
-    def stories(
+    def explained(
         self,
         counted: Counted,
         topic: str | None = None,
         start_s: int | None = None,
         end_s: int | None = None,
         examples: int | None = None,
-    ) -> list[ShiftStory]:
+    ) -> list[ExplainedShift]:
         """The falls, rises and surges that touch a span, of the named topic or of all. Newest first."""
-        return self._stories(counted, ("fall", "rise", "surge"), topic, (start_s, end_s), examples)
+        return self._shapes(counted, ("fall", "rise", "surge"), topic, (start_s, end_s), examples)
 
     def floods(
         self,
@@ -111,8 +111,8 @@ class ShiftBoard:
         start_s: int | None = None,
         end_s: int | None = None,
         examples: int | None = None,
-    ) -> list[ShiftStory]:
-        return self._stories(counted, ("flood",), topic, (start_s, end_s), examples)
+    ) -> list[ExplainedShift]:
+        return self._shapes(counted, ("flood",), topic, (start_s, end_s), examples)
 
     def shifts(self, counted: Counted) -> dict[str, list[Shift]]:
         """By topic key, without floods."""
@@ -132,14 +132,14 @@ class ShiftBoard:
             if shift.end_s is None
         }
 
-    def _stories(
+    def _shapes(
         self,
         counted: Counted,
         kinds: Collection[str],
         name: str | None,
         span_s: tuple[int | None, int | None],
         examples: int | None,
-    ) -> list[ShiftStory]:
+    ) -> list[ExplainedShift]:
         (start_s, end_s), found = span_s, self._found
         chosen = [
             (topic, each)
@@ -151,7 +151,9 @@ class ShiftBoard:
             and (start_s is None or each.shift.end_s is None or each.shift.end_s > start_s)
         ]
         is_stopped = not self._is_archive and not self._is_up_to_date(counted)
-        return stories(chosen, self._posts, self._end_s(counted), examples=examples, is_stopped=is_stopped)
+        return shift_shapes(
+            chosen, self._posts, self._end_s(counted), examples=examples, is_stopped=is_stopped
+        )
 
     def _believed_since_s(self, key: str, coverage: Coverage, counts: LiveCounts) -> int:
         """Early in recent counts baselines are cut short, so what earlier looks saw is not judged again."""

@@ -135,7 +135,7 @@ def _counts_router(reader: Reader, access: Access) -> APIRouter:
         """The named topics with their trends, or with no name all topics without."""
         return _json(reader.topics(name, trends=bool(name)))
 
-    @api.get("/shifts", response_model=list[shapes.ShiftStory])
+    @api.get("/shifts", response_model=list[shapes.ExplainedShift])
     def shifts(
         topic: str | None = None, start_s: Time = None, end_s: Time = None, floods: bool = False
     ) -> Response:

@@ -52,10 +52,10 @@ def replayed(posts):
     frame = pl.DataFrame(posts, infer_schema_length=None).with_columns(pl.col("created_at") - EARLIER_S)
     summary = moodwire.replay(frame, TOPICS).summary
 
-    def moved(story):
-        times = {name: getattr(story, name) for name in ("start", "detected", "peak", "end")}
+    def moved(shift):
+        times = {name: getattr(shift, name) for name in ("start", "detected", "peak", "end")}
         return replace(
-            story, **{name: at and at + timedelta(seconds=EARLIER_S) for name, at in times.items()}
+            shift, **{name: at and at + timedelta(seconds=EARLIER_S) for name, at in times.items()}
         )
 
     return replace(summary, shifts=list(map(moved, summary.shifts)), floods=list(map(moved, summary.floods)))
@@ -93,13 +93,13 @@ def live(redis_server, shipped_classifier):
     return lambda posts, **options: Live(redis_server, shipped_classifier, posts, **options)
 
 
-def identities(stories):
-    return sorted((story.topic, story.kind, story.start, story.detected) for story in stories)
+def identities(shifts):
+    return sorted((shift.topic, shift.kind, shift.start, shift.detected) for shift in shifts)
 
 
-def figures(stories):
+def figures(shifts):
     return sorted(
-        (story.kind, story.start, story.end, story.posts, story.size, story.rank) for story in stories
+        (shift.kind, shift.start, shift.end, shift.posts, shift.size, shift.rank) for shift in shifts
     )
 
 
@@ -112,37 +112,37 @@ def test_live_shifts_match_replay(live, rate, days):
     start = days * DAY + 333 * MINUTE
     posts = chatter(rate, 0, start + 30 * HOUR) + chatter(4 * rate, start, 30 * HOUR, OUTAGE)
 
-    def watched(stories):
-        return [story for story in stories if story.detected.timestamp() > START_S + start - 12 * HOUR]
+    def watched(shifts):
+        return [shift for shift in shifts if shift.detected.timestamp() > START_S + start - 12 * HOUR]
 
     whole, monitor = watched(replayed(posts).shifts), live(posts)
-    assert sorted(story.kind for story in whole) == ["fall", "surge"]
+    assert sorted(shift.kind for shift in whole) == ["fall", "surge"]
     for now in [
         *range(start, start + HOUR, 7 * MINUTE),
         *range(start + HOUR, start + 30 * HOUR, 167 * MINUTE),
     ]:
-        stories = watched(monitor.until(now))
-        assert identities(stories) == identities(s for s in whole if s.detected.timestamp() <= START_S + now)
-    assert figures(stories) == figures(whole)
-    assert all(story.lasting for story in stories)
+        shifts = watched(monitor.until(now))
+        assert identities(shifts) == identities(s for s in whole if s.detected.timestamp() <= START_S + now)
+    assert figures(shifts) == figures(whole)
+    assert all(shift.lasting for shift in shifts)
 
 
 def test_a_shift_is_kept_as_it_was_found_by_every_server_and_for_weeks(live):
     at = 2 * DAY + 17 * MINUTE
     monitor = live(outage(at))
     opened = monitor.until(at + 20 * MINUTE)
-    assert [(story.end, story.live) for story in opened] == [(None, True)] * 2
+    assert [(shift.end, shift.live) for shift in opened] == [(None, True)] * 2
     assert {"outage", "login"} <= {word for term in opened[0].words for word in term.split()}
-    assert len({story.event for story in opened}) == 1
+    assert len({shift.event for shift in opened}) == 1
     monitor.restart()
     assert monitor.look() == opened
     closed = monitor.until(at + 4 * HOUR)
-    assert [story.id for story in closed] == [story.id for story in opened]
-    assert all(story.end and story.live and not story.lasting for story in closed)
+    assert [shift.id for shift in closed] == [shift.id for shift in opened]
+    assert all(shift.end and shift.live and not shift.lasting for shift in closed)
     monitor.restart()
     later = monitor.until(at + 30 * DAY)
     assert (identities(later), figures(later)) == (identities(closed), figures(closed))
-    assert [(story.event, story.words) for story in later] == [(story.event, story.words) for story in closed]
+    assert [(shift.event, shift.words) for shift in later] == [(shift.event, shift.words) for shift in closed]
     assert monitor.until(at + 91 * DAY) == []
 
 
@@ -158,19 +158,19 @@ def test_found_shifts_outlive_a_wiped_redis(live, redis_server, tmp_path):
 
 
 def test_a_past_that_nobody_watched_has_its_shifts_and_they_are_not_live(live):
-    stories = live(chatter(30, 0, 25 * DAY) + chatter(300, 3 * DAY, 3 * HOUR, OUTAGE)).until(25 * DAY)
-    crash = [story for story in stories if story.start.timestamp() == START_S + 3 * DAY]
-    assert sorted((story.kind, story.live) for story in crash) == [("fall", False), ("surge", False)]
+    shifts = live(chatter(30, 0, 25 * DAY) + chatter(300, 3 * DAY, 3 * HOUR, OUTAGE)).until(25 * DAY)
+    crash = [shift for shift in shifts if shift.start.timestamp() == START_S + 3 * DAY]
+    assert sorted((shift.kind, shift.live) for shift in crash) == [("fall", False), ("surge", False)]
 
 
 def test_when_counting_stops_a_surge_stays_open_and_is_incomplete(live):
     monitor = live(outage(2 * DAY))
     opened = monitor.until(2 * DAY + HOUR)
-    assert [story.incomplete for story in opened] == [False] * 2
+    assert [shift.incomplete for shift in opened] == [False] * 2
     monitor.now_s += 3 * DAY
     stopped = monitor.look()
-    assert [(story.end, story.incomplete) for story in stopped] == [(None, True)] * 2
-    assert [story.size for story in stopped] == pytest.approx([story.size for story in opened], rel=0.1)
+    assert [(shift.end, shift.incomplete) for shift in stopped] == [(None, True)] * 2
+    assert [shift.size for shift in stopped] == pytest.approx([shift.size for shift in opened], rel=0.1)
 
 
 def test_the_first_posts_after_a_worker_has_waited_for_days_are_no_surge(live):
@@ -181,7 +181,7 @@ def test_the_first_posts_after_a_worker_has_waited_for_days_are_no_surge(live):
 
 def test_a_dormant_topic_surges_with_words(live):
     monitor = live(chatter(20, 0, 4 * DAY) + chatter(200, 3 * DAY, HOUR, RECALL, "Plinvek"))
-    (surge,) = [story for story in monitor.until(3 * DAY + HOUR) if story.topic == "Plinvek"]
+    (surge,) = [shift for shift in monitor.until(3 * DAY + HOUR) if shift.topic == "Plinvek"]
     assert (surge.kind, surge.posts) == ("surge", pytest.approx(200, abs=10))
     assert "recall" in " ".join(surge.words)
 
@@ -216,20 +216,20 @@ def test_one_event_on_two_topics_is_one_and_two_events_at_once_are_two():
             *chatter(100, 0, 3 * DAY, brand="Plinvek"),
             *chatter(600, 2 * DAY, HOUR, texts, "Plinvek"),
         ]
-        stories = [
-            story for story in replayed(posts).shifts if story.start.timestamp() < START_S + 2 * DAY + HOUR
+        shifts = [
+            shift for shift in replayed(posts).shifts if shift.start.timestamp() < START_S + 2 * DAY + HOUR
         ]
-        assert len(stories) == 4
-        return len({story.event for story in stories})
+        assert len(shifts) == 4
+        return len({shift.event for shift in shifts})
 
     assert (events(OUTAGE), events(RECALL)) == (1, 2)
 
 
 def test_a_rise_long_after_a_surge_began_is_an_event_of_its_own():
     praise = chatter(500, 2 * DAY + 19 * HOUR, 2 * HOUR, EVERYDAY[:2])
-    stories = replayed(chatter(100, 0, 3 * DAY) + chatter(400, 2 * DAY, 21 * HOUR) + praise).shifts
-    assert sorted(story.kind for story in stories) == ["rise", "surge"]
-    assert len({story.event for story in stories}) == 2
+    shifts = replayed(chatter(100, 0, 3 * DAY) + chatter(400, 2 * DAY, 21 * HOUR) + praise).shifts
+    assert sorted(shift.kind for shift in shifts) == ["rise", "surge"]
+    assert len({shift.event for shift in shifts}) == 2
 
 
 def test_an_archive_of_dates_says_that_it_works_in_days(caplog):
@@ -238,8 +238,8 @@ def test_an_archive_of_dates_says_that_it_works_in_days(caplog):
         post | {"created_at": f"{datetime.fromtimestamp(post['created_at'] - EARLIER_S, UTC):%Y-%m-%d}"}
         for post in posts
     ]
-    stories = moodwire.replay(pl.DataFrame(dated), TOPICS).summary.shifts
-    assert sorted((story.kind, story.start.timestamp(), story.every_s) for story in stories) == [
+    shifts = moodwire.replay(pl.DataFrame(dated), TOPICS).summary.shifts
+    assert sorted((shift.kind, shift.start.timestamp(), shift.every_s) for shift in shifts) == [
         (kind, START_S - EARLIER_S + 15 * DAY, DAY) for kind in ("fall", "surge")
     ]
     assert "whole days" in caplog.text

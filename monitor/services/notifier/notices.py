@@ -11,7 +11,7 @@ from typing import TypeVar
 from ....errors import MoodwireError
 from ...pipeline.buckets import DAY_S, MINUTE_S, WINDOWS, floor_s
 from ...read.reader import Reader
-from ...read.shapes import Entry, Mood, ShiftStory, Window
+from ...read.shapes import Entry, ExplainedShift, Mood, Window
 from ...topics.alerts import Alerts, AnyPost, Schedule, Threshold
 from ...topics.config import Topic
 from . import wording
@@ -63,9 +63,9 @@ class Notices:
             yield from self._digest(schedule, members, sent)
 
     @cached_property
-    def _live_shifts(self) -> list[ShiftStory]:
+    def _live_shifts(self) -> list[ExplainedShift]:
         """Those seen as they happened, and not in a recounted past."""
-        found = self._reader.board.stories(self._snapshot, start_s=self.now_s - NEWS_S, examples=0)
+        found = self._reader.board.explained(self._snapshot, start_s=self.now_s - NEWS_S, examples=0)
         return sorted((shift for shift in found if shift.live), key=lambda shift: -shift.rank)
 
     @cached_property
@@ -79,7 +79,7 @@ class Notices:
     def _stories(self, names: set[str], sent: SentLog) -> Iterator[Notice]:
         since_s, shifts = sent.since_s("since"), [s for s in self._live_shifts if s.topic in names]
         told = sent.among(f"{step}:{shift.id}" for shift in shifts for step in ("opened", "ended"))
-        events: defaultdict[str, list[ShiftStory]] = defaultdict(list)
+        events: defaultdict[str, list[ExplainedShift]] = defaultdict(list)
         for shift in shifts:
             if f"ended:{shift.id}" not in told:
                 events[shift.event].append(shift)
@@ -91,7 +91,7 @@ class Notices:
             elif is_known or any(shift.detected.timestamp() >= since_s for shift in event):
                 yield self._story("ended", event)
 
-    def _story(self, step: str, event: list[ShiftStory]) -> Notice:
+    def _story(self, step: str, event: list[ExplainedShift]) -> Notice:
         def write() -> Message:
             # Only the first few are quoted from, so only they need their posts fetched.
             whole = {

@@ -5,7 +5,7 @@ from datetime import datetime
 from urllib.parse import quote, urlencode
 
 from ...pipeline.buckets import HOUR_S
-from ...read.shapes import Entry, Mood, Post, RangeFigures, ShiftStory, moment
+from ...read.shapes import Entry, ExplainedShift, Mood, Post, RangeFigures, moment
 from .receivers import Message, inert
 
 SHOWN_POSTS = 3
@@ -26,7 +26,7 @@ class Links:
         return f"{self.home}?{urlencode(view, safe=':', quote_via=quote)}"
 
 
-def story(shifts: Sequence[ShiftStory], links: Links, now_s: float) -> Message:
+def story(shifts: Sequence[ExplainedShift], links: Links, now_s: float) -> Message:
     """The shifts of one event, the most important first."""
     first, start = shifts[0], min(shift.start for shift in shifts)
     ends = [shift.end for shift in shifts if shift.end]
@@ -43,7 +43,7 @@ def story(shifts: Sequence[ShiftStory], links: Links, now_s: float) -> Message:
     return Message(story_title(shifts), "\n".join(lines))
 
 
-def story_title(shifts: Sequence[ShiftStory]) -> str:
+def story_title(shifts: Sequence[ExplainedShift]) -> str:
     topics = list(dict.fromkeys(shift.topic for shift in shifts))
     names = inert(", ".join(topics[:3]), 80) + (f" and {len(topics) - 3} more" if topics[3:] else "")
     kinds = " and ".join(sorted({shift.kind for shift in shifts}))
@@ -63,7 +63,9 @@ def mood(figures: Mood) -> str:
     return f"{figures.posts:,} post{'s' * (figures.posts != 1)}, {figures.negative:,} negative{net}"
 
 
-def digest_of_topic(figures: RangeFigures, shifts: Sequence[ShiftStory], complaints: Sequence[Entry]) -> str:
+def digest_of_topic(
+    figures: RangeFigures, shifts: Sequence[ExplainedShift], complaints: Sequence[Entry]
+) -> str:
     def period(counted: Mood | None, is_partial: bool) -> str:
         return mood(counted) + " (counted in part)" * is_partial if counted else "not counted"
 
@@ -84,7 +86,7 @@ def grouped(first: Message, other_titles: Sequence[str], links: Links) -> Messag
     return Message(f"{first.title}, and {len(other_titles)} more", body)
 
 
-def _change(shift: ShiftStory) -> str:
+def _change(shift: ExplainedShift) -> str:
     if shift.kind == "surge":
         rates = (f"{rate:,.0f}" if rate >= 10 else f"{rate:.1f}" for rate in (shift.baseline, shift.observed))
         return "posts surged from {} to {} an hour".format(*rates)

@@ -11,7 +11,7 @@ from ...read.grid import Grid, local_time
 from ...read.posts import post_table
 from ...read.sentiment import moods
 from ...read.series import topic_rows, with_names
-from ...read.shapes import ShiftStory
+from ...read.shapes import ExplainedShift
 from ...read.spreadsheets import csv_chunks
 
 
@@ -60,7 +60,7 @@ def write_table(
         raise OSError(str(error).rpartition(": ")[2]) from error
 
 
-def shift_table(shifts: Sequence[ShiftStory], timezone: str) -> pl.DataFrame:
+def shift_table(shifts: Sequence[ExplainedShift], timezone: str) -> pl.DataFrame:
     schema = {
         **dict.fromkeys(("topic", "kind", "event"), pl.String),
         **dict.fromkeys(("start", "detected", "peak", "end"), pl.Datetime("ms", "UTC")),

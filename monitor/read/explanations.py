@@ -13,7 +13,7 @@ from ..shifts.events import short_id
 from ..topics.config import Topic
 from ..topics.matcher import phrase_words
 from .posts import post_shapes
-from .shapes import Flood, ShiftStory, moment
+from .shapes import ExplainedShift, Flood, moment
 
 EXAMPLES_A_SHIFT = 5
 _SAMPLED_POSTS = 800
@@ -52,14 +52,14 @@ def explained(shifts: Sequence[tuple[Topic, Found]], posts: ShiftPosts, until_s:
     return done
 
 
-def stories(
+def shift_shapes(
     shifts: Sequence[tuple[Topic, Found]],
     posts: ShiftPosts,
     until_s: int,
     *,
     examples: int | None,
     is_stopped: bool,
-) -> list[ShiftStory]:
+) -> list[ExplainedShift]:
     """Newest first. With a number of `examples`, only so many get their posts: the open, then the largest."""
     ranked = sorted(shifts, key=lambda each: (each[1].shift.end_s is not None, -each[1].shift.strength))
     wanted = [
@@ -70,8 +70,8 @@ def stories(
         *(posts.fetch(wanted) if wanted else ()),
         *[None] * (len(ranked) - len(wanted)),
     ]
-    told = [_story(*shift, some, is_stopped=is_stopped) for shift, some in zip(ranked, fetched, strict=True)]
-    return sorted(told, key=lambda story: (story.start, story.id), reverse=True)
+    told = [_shape(*shift, some, is_stopped=is_stopped) for shift, some in zip(ranked, fetched, strict=True)]
+    return sorted(told, key=lambda shift: (shift.start, shift.id), reverse=True)
 
 
 def _spans(shift: Shift, until_s: int) -> tuple[TimeSpan, TimeSpan]:
@@ -131,7 +131,7 @@ def _with_flood(found: Found, during: pl.DataFrame, texts: pl.DataFrame) -> Foun
     )
 
 
-def _story(topic: Topic, found: Found, fetched: pl.DataFrame | None, *, is_stopped: bool) -> ShiftStory:
+def _shape(topic: Topic, found: Found, fetched: pl.DataFrame | None, *, is_stopped: bool) -> ExplainedShift:
     shift = found.shift
     posts = {} if fetched is None else dict(zip(fetched["hash"], post_shapes(fetched), strict=True))
     flood = None
@@ -142,7 +142,7 @@ def _story(topic: Topic, found: Found, fetched: pl.DataFrame | None, *, is_stopp
             text=sample.text if sample and not found.flood_by_author else None,
             author=sample.author if sample and found.flood_by_author else None,
         )
-    return ShiftStory(
+    return ExplainedShift(
         topic=topic.name,
         kind=shift.kind,
         start=moment(shift.start_s),
