@@ -7,8 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 demo: .venv/serving
 	$(BIN)/moodwire demo
 
+# Many tests wait on servers, so three processes keep two cores busy.
 test: lint servers
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/testing
 	$(BIN)/ruff check

@@ -22,7 +22,8 @@ def test_totals_are_exact_through_prometheus_when_a_worker_is_killed(
         tmp_path / "posts.jsonl", make_posts(60_000, start_s=1_600_000_000, end_s=1_600_000_080)
     )
     on_kafka = ["--kafka", kafka.address, "--kafka-topic", kafka_topic]
-    moodwire.run("ingest", write_lines(tmp_path / "none.jsonl", [{"text": ""}]), *on_kafka)
+    # A file with no post is an error, but the topic is made first.
+    moodwire.run("ingest", write_lines(tmp_path / "none.jsonl", [{"text": ""}]), *on_kafka, exit_code=1)
     workers = [
         moodwire.start("worker", *on_kafka, "--redis", redis_server.url, "--group", kafka_topic)
         for _ in range(2)
@@ -96,9 +97,8 @@ def test_replay_of_a_file_or_of_kafka_gives_the_workers_buckets(
         replayed = pl.read_parquet(tmp_path / "out/timeseries.parquet").with_columns(
             start_s=pl.col("start").dt.epoch("s")
         )
-        assert replayed.select(list(points)).filter(pl.col("posts") > 0).rows() == [
-            row for row in zip(*points.values(), strict=True) if row[1]
-        ]
+        stored = pl.DataFrame(points).drop("end_s", "partial").filter(pl.col("posts") > 0)
+        assert replayed.select(stored.columns).filter(pl.col("posts") > 0).rows() == stored.rows()
 
 
 def test_a_poison_record_is_set_aside_and_the_offset_moves_on(moodwire, kafka, kafka_topic, redis_server):

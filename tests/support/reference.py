@@ -11,8 +11,8 @@ OPENING = """# Commands
 
 This page is made from the commands themselves, by `make reference`. `moodwire COMMAND --help` says the same.
 
-Every option is also a variable: `--kafka-topic` is `MOODWIRE_KAFKA_TOPIC`. Options that several commands share are described once,
-[at the end](#shared-options).
+Every option is also a variable: `--kafka-topic` is `MOODWIRE_KAFKA_TOPIC`.
+Options that several commands share are described once, [at the end](#shared-options).
 """
 TABLE = "| option | meaning | default |\n|---|---|---|\n"
 
