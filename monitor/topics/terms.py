@@ -33,7 +33,7 @@ _TYPED_AS = {
 # What may be joined to the front of a word: a sign, a French or Italian article, an Arabic particle.
 _LEAD = re.compile(r"[#@]?(?:(?:[ldj]|qu|un|dell|dall|nell|sull|all)')?")
 _ARABIC_LEAD = re.compile("[#@]?[وف]?(?:[بكل]?(?:ال)?|لل)")
-_LONGEST_LEAD = len("#dell'")
+_LONGEST_LEAD = re.compile("[#@]?(?:[a-z]{1,4}'|[وفبكلا]{1,4})?")
 
 _RUSSIAN = "[аяуюеоыиьй]|[ое][мйю]|[ое]в|[ая](?:м|ми|х)|ью|[ыи](?:й|е|м|ми|х)|ая|яя|[ое]е|ую|юю|[ое](?:го|му)"
 _KAZAKH = (
@@ -147,15 +147,17 @@ class TermIndex:
             for stem in spellings:
                 self._by_text[stem.text].append((number, stem))
         self._lengths = sorted(set(map(len, self._by_text)))
-        # A word can match only if it holds a stem, or an underscore that may lie inside one.
-        self._clues = fold(pl.Series([*self._by_text, "_"])).unique().to_list()
+        # polars refuses an empty list of patterns, and no word holds a space.
+        folded = fold(pl.Series([*self._by_text, " "])).unique()
+        self._joined_stems, self._openings = _joined(folded).to_list(), ("\n" + folded).to_list()
 
     def look_up(self, words: pl.Series) -> NDArray[np.int32]:
         """For each word, the number of its set in `term_sets`, or PUNCTUATION."""
         cleaned = cleaned_words(words)
         folded = fold(cleaned)
         found = np.where(cleaned.str.contains(_PUNCTUATION).to_numpy(), PUNCTUATION, NO_TERMS)
-        rows = (folded.str.contains_any(self._clues) & ~is_link(words)).arg_true()
+        rows = self._likely(folded)
+        rows = rows.filter(~is_link(words.gather(rows)))
         parts = tag_parts(words.gather(rows))
         folded_parts = iter(fold(cleaned_words(parts.explode().drop_nulls())))
         for row, word, folded_word, size in zip(
@@ -168,27 +170,39 @@ class TermIndex:
             found[row] = self._set_numbers[terms]
         return found.astype(np.int32)
 
+    def _likely(self, folded: pl.Series) -> pl.Series:
+        """The rows worth a look: a stem opens the word, or is anywhere in a tag or after a possible lead."""
+        rows = _joined(folded).str.contains_any(self._joined_stems).arg_true()
+        holding = folded.gather(rows)
+        opens = ("\n" + holding).str.contains_any(self._openings)
+        return rows.filter(opens | holding.str.contains("^[#@:وفبكلا]|'"))
+
     def _term_set(self, word: str, folded: str, parts: list[str]) -> tuple[int, ...]:
-        whole = {*self._matching(word, is_folded=False), *self._matching(folded, is_folded=True)}
+        whole = set(self._matching(word, folded))
         if word.startswith("@"):  # A handle is also known without its server.
-            for spelling, is_folded in ((word, False), (folded, True)):
-                whole.update(self._matching("@" + re.split("[@.]", spelling)[1], is_folded=is_folded))
+            whole.update(self._matching(*("@" + re.split("[@.]", each)[1] for each in (word, folded))))
         # `#WeWorkIPO` holds `wework`, so every run of neighbouring parts is tried.
         inside = set[int]()
         for end in range(1, len(parts) + 1):
             for start in range(end):
-                terms = self._matching("#" + "".join(parts[start:end]), is_folded=True)
+                terms = self._matching("", "#" + "".join(parts[start:end]))
                 terms = (term for term in terms if self._terms[term].text[0] != "#")
                 (whole if end - start == len(parts) else inside).update(terms)
         return tuple(sorted([2 * term for term in whole] + [2 * term + 1 for term in inside - whole]))
 
-    def _matching(self, word: str, *, is_folded: bool) -> Iterator[int]:
-        for start in range(min(len(word), _LONGEST_LEAD + 1)):
-            for length in self._lengths[: bisect(self._lengths, len(word) - start)]:
-                for term, stem in self._by_text.get(word[start : start + length], ()):
-                    if (
-                        stem.is_folded == is_folded
-                        and stem.lead.fullmatch(word, 0, start)
-                        and re.fullmatch(stem.ending, word[start + length :].removesuffix("'s"))
-                    ):
-                        yield term
+    def _matching(self, word: str, folded: str) -> Iterator[int]:
+        for spelling in {word, folded}:
+            lead = _LONGEST_LEAD.match(spelling)
+            for start in range(lead.end() + 1 if lead else 1):
+                for length in self._lengths[: bisect(self._lengths, len(spelling) - start)]:
+                    for term, stem in self._by_text.get(spelling[start : start + length], ()):
+                        if (
+                            spelling == (folded if stem.is_folded else word)
+                            and stem.lead.fullmatch(spelling, 0, start)
+                            and re.fullmatch(stem.ending, spelling[start + length :].removesuffix("'s"))
+                        ):
+                            yield term
+
+
+def _joined(words: pl.Series) -> pl.Series:
+    return words.str.replace_all("_", "", literal=True)
