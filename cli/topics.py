@@ -60,7 +60,7 @@ def _try_query(
     from ..monitor.pipeline.tally import counted
     from ..monitor.topics.config import Topic
     from ..monitor.topics.query import target
-    from .lines import LINES
+    from .lines import LINES, Layout
     from .progress import by_class
 
     topic = Topic("query", query)
@@ -72,6 +72,6 @@ def _try_query(
     source, labels = read_files(files, reading, progress=False), Counter[str]()
     for items in source:
         posts = counted(items, pipeline.matches(items))
-        click.echo(LINES["table"](posts.head(max(limit - labels.total(), 0)), False), nl=False)
+        click.echo(LINES["table"](posts.head(max(limit - labels.total(), 0)), Layout(False, ())), nl=False)
         labels.update(posts["label"])
     click.echo(f"{labels.total():,} of {source.drops.posts:,} posts match: {by_class(labels)}")
