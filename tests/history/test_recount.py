@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from moodwire.ingest.items import SourceState
-from moodwire.ingest.progress import Move, Progress
+from moodwire.ingest.progress import Gap, Move, Progress
 from moodwire.monitor.counts.connection import Connection, StaleWrite
 from moodwire.monitor.counts.mending import Mender
 from moodwire.monitor.counts.plan import edit_topics
@@ -158,6 +158,24 @@ def test_a_post_is_recounted_if_the_workers_met_its_duplicate_first(rig):
     rig.recount()
     rig.count([twice], Move("test", "t:1", "t:6", now_ms, SourceState.LIVE))
     assert rig.total(LATE) == rig.total(EARLY) == 1
+
+
+def test_a_span_that_the_workers_lost_is_filled_from_the_history(rig):
+    posts, now_ms = stream(), NOW_S * 1000
+    items = admitted(items_of(posts, NOW_S))
+    kept = items.with_columns(input=pl.lit("test:t"), offset=pl.int_range(pl.len()))
+    HistoryWriter(rig.history).append(kept, Progress((Move("test", None, "t:600", now_ms),)), now_ms=now_ms)
+    since_ms, until_ms = items["time_ms"][200], items["time_ms"][400]
+    lost = Gap("test", "expired", 200, until_ms, since_ms)
+    progress = Progress((Move("test", None, "t:600", now_ms, SourceState.LIVE),), ("test",), (lost,))
+    rig.counting.count(items_of(posts[:200] + posts[400:], NOW_S), progress)
+
+    def covered():
+        return rig.state().coverage_of(EARLY.key).share(since_ms // 1000, until_ms // 1000)
+
+    assert covered() == 0
+    rig.recount()
+    assert (covered(), rig.total(EARLY)) == (1, sum("Zorvex" in each["text"] for each in posts))
 
 
 def test_a_wiped_store_gets_back_its_counts_and_the_topics_made_on_the_page(rig):
