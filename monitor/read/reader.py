@@ -367,14 +367,14 @@ class Reader:
         """The size of an answer by the counts, if they can tell."""
         snapshot, topic = self.snapshot(), question.topic
         plain = Question(topic, question.start_s, question.end_s, label=question.label, lang=question.lang)
-        if question != plain or topic not in snapshot.topics:
+        if replace(question, reposts=True) != plain or topic not in snapshot.topics:
             return None
         if topic.name in (recount.topic for recount in snapshot.status().recounts):
             return None
         start_s, end_s = question.clipped(self._posts.kept(topic).start_s or 0, snapshot.usual_span.end_s)
         span = comparison.stored_span(snapshot, Span(start_s, end_s))
         cells = snapshot.cells_between([topic], np.array([span.start_s, span.end_s]))
-        return int(cells.filter(True, *question.on_verdict())["posts"].sum())
+        return int(cells.filter(True, *question.on_post(), *question.on_verdict())["posts"].sum())
 
     def _newest(self, question: Question, limit: int, cursor: str | None, cancel: Event) -> pl.DataFrame:
         """Only as many posts as the page after `cursor` needs."""

@@ -44,7 +44,8 @@ class BatchCounter:
         self._store, self._classifier, self._config = store, classifier, config
         self._defers, self._clock = defers, clock
         self._offer = Configuration.of(config.topics, 0 if defers else self._now_ms())
-        self._plan, self._revision = Plan(), ""
+        self._plan = Plan()
+        self._revision: str = ""
         self._pipeline: Pipeline | None = None
         self._process = f"{socket.gethostname()}:{os.getpid()}"
         self._reloaded_at_s = self._tidied_at_s = -math.inf

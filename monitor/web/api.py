@@ -182,6 +182,7 @@ def _posts_router(reader: Reader, turns: _Turns) -> APIRouter:
         field: Annotated[str | None, Query(pattern=":", description="A kept field, as NAME:VALUE.")] = None,
         link: str | None = None,
         copy_of: Annotated[str | None, Query(pattern=_KEY, description="A post's `copy_key`.")] = None,
+        reposts: bool = True,
         copies: Copies = "all",
     ) -> Question:
         if start_s is not None and end_s is not None and start_s >= end_s:
@@ -198,6 +199,7 @@ def _posts_router(reader: Reader, turns: _Turns) -> APIRouter:
             field=field and tuple(field.split(":", 1)),
             link=link,
             copy_of=copy_of and int(copy_of, 16),
+            reposts=reposts,
             once=copies == "once",
         )
 

@@ -234,3 +234,10 @@ def test_serve_with_a_history_and_a_token_takes_a_topic_and_a_label(
     assert serve.json("/api/posts", topic="q", label="positive")["total"] == page["total"] - 1
     assert 'moodwire_server_info{command="serve"' in serve.get("/metrics").text
     assert serve.stop() == 0
+
+
+def test_a_list_without_reposts_has_the_total_of_the_counts(open_monitor):
+    monitor = open_monitor()
+    monitor.count([post | {"repost": number % 3 == 0} for number, post in enumerate(POSTS)])
+    questions = (monitor.view.question("all", None, reposts=reposts) for reposts in (True, False))
+    assert [monitor.view.posts(question, Event()).total for question in questions] == [1800, 1200]

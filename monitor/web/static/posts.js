@@ -41,6 +41,7 @@ const CHIPS = {
   field: (pair) => pair.replace(/:(.*)/s, (_, value) => `: ${value || "none"}`),
   link: (url) => `Link: ${url}`,
   copy_of: () => "Copies of one text",
+  reposts: () => "Without reposts",
 };
 const SAMPLE_COLUMNS = "time label score lang source author url engagement text".split(" ");
 

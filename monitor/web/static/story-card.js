@@ -46,8 +46,9 @@ export const storyAddress = (story) =>
     order: storyOrder(story),
   });
 
+// A shift's count leaves out reposts, so the list that it opens does too.
 const shiftPostsAddress = (shift, selection) =>
-  postsAddress(shift.topic, spanParameter(shift), { copies: null, ...selection });
+  postsAddress(shift.topic, spanParameter(shift), { copies: null, reposts: report ? null : "no", ...selection });
 
 function changeFigure(shift, story) {
   const [unit, hours] =
@@ -59,7 +60,7 @@ function changeFigure(shift, story) {
   return h(
     "div",
     {},
-    h("dt", {}, isOfMood ? "Net sentiment" : `Posts ${unit}`),
+    h("dt", {}, isOfMood ? "Net sentiment" : `Posts ${unit}${shift.copies > 0 && shift.kind === "surge" ? ", copies aside" : ""}`),
     h("dd.figure", {}, before, h(`span.${shift.kind}`, {}, text(shift.observed))),
     h(
       "dd.remark",
