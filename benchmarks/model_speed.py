@@ -1,6 +1,6 @@
 """The classifier's CPU time on real posts, and its network's beside others of the same kind.
 
-python benchmarks/model_speed.py DATA [--device cuda]
+python benchmarks/model_speed.py DATA [--device cuda] [--model DIR]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from moodwire.model import Classifier
 from moodwire.model.bundle import read_bundle
 from moodwire.model.lstm import Lstm
 from moodwire.model.runtime import Runtime
-from moodwire.model.words import split_words
+from moodwire.model.words import Targets, split_words
 from moodwire.training.corpora import fingerprint, read_corpora, shuffled
 
 BATCH_POSTS = 20_000
@@ -31,19 +31,30 @@ def seconds(work, device):
     return clock() - start
 
 
-def time_posts(name, texts, device):
-    def run():
-        classifier = Classifier(device=device)
-        batches = [split_words(texts.slice(at, BATCH_POSTS)) for at in range(0, len(texts), BATCH_POSTS)]
-        return [seconds(lambda: list(map(classifier.score_words, batches)), device) for _ in ("cold", "warm")]
+def middle_words(words):
+    """A question a post, about its middle word."""
+    has_words = words.lengths > 0
+    return Targets(np.arange(len(words)), words.lengths[has_words] // 2, np.append(0, has_words.cumsum()))
 
-    cold, warm = (
+
+def time_posts(name, texts, model, device):
+    batches = [split_words(texts.slice(at, BATCH_POSTS)) for at in range(0, len(texts), BATCH_POSTS)]
+    tones, targets = [None] * len(batches), list(map(middle_words, batches))
+
+    def run():
+        score = Classifier(model, device=device).score_words
+        return [
+            seconds(partial(list, map(score, batches, asked)), device) for asked in (tones, tones, targets)
+        ]
+
+    cold, warm, aimed = (
         1e6 * median(times) / len(texts) for times in zip(*(run() for _ in range(RUNS)), strict=True)
     )
     words = split_words(texts)
     print(
         f"{name}: {len(texts):,} posts of {words.lengths.mean():.1f} words, "
-        f"{len(words.spellings) / len(texts):.1f} of them new: {cold:.1f} µs a post cold, {warm:.1f} warm"
+        f"{len(words.spellings) / len(texts):.1f} of them new: {cold:.1f} µs a post cold, {warm:.1f} warm, "
+        f"{aimed:.1f} for a target"
     )
 
 
@@ -62,13 +73,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--model")
     arguments = parser.parse_args()
-    data, device = arguments.data, arguments.device
-    print(f"start: {seconds(lambda: Classifier(device=device), device):.2f} s")
+    data, model, device = arguments.data, arguments.model, arguments.device
+    print(f"start: {seconds(lambda: Classifier(model, device=device), device):.2f} s")
     english = read_corpora(data, "unlabelled/en/tweets")
     mixed = read_corpora(data, "sentiment/*/*.test")
-    for name, posts in (("English", english), ("twelve languages", mixed)):
-        time_posts(name, shuffled(posts.filter(fingerprint().is_first_distinct()), 0)["text"], device)
+    japanese = read_corpora(data, "unlabelled/ja/*")
+    for name, posts in (("English", english), ("eighteen languages", mixed), ("Japanese", japanese)):
+        time_posts(name, shuffled(posts.filter(fingerprint().is_first_distinct()), 0)["text"], model, device)
     time_networks(device)
 
 

@@ -141,7 +141,7 @@ class Classifier:
 
         def explained(question: int, row: int) -> Iterator[WordShare]:
             text, first = series[row], posts.offsets[question]
-            bounds = firsts[first : first + lengths[question] + 1] - firsts[first]
+            bounds: list[int] = (firsts[first : first + lengths[question] + 1] - firsts[first]).tolist()
             found = list(locate(text, typed[words.offsets[row] : words.offsets[row] + bounds[-1]]))
             for word in range(lengths[question]):
                 start, end = found[bounds[word]][0], found[bounds[word + 1] - 1][1]

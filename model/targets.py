@@ -37,14 +37,15 @@ def find_targets(words: Words, names: pl.Series) -> Targets:
     may_be_inside = words.spellings.gather(tag_ids).str.starts_with("@") & (
         squashed.str.len_chars() >= _MIN_LETTERS_INSIDE_A_HANDLE
     )
-    is_mention[at[is_tag]] = (tags == squashed) | (may_be_inside & tags.str.contains(squashed, literal=True))
+    is_inside = pl.select(pl.lit(tags).str.contains(pl.lit(squashed), literal=True)).to_series()
+    is_mention[at[is_tag]] = (tags == squashed) | (may_be_inside & is_inside)
 
     stems, rank = name_keys.str.replace(_DROPPED_VOWEL, "$1"), 0
     while len(at):  # `at` holds where the name's first `rank` words stand.
         fits = at + rank < words.offsets[owners + 1]
         at, owners = at[fits], owners[fits]
         word, stem = keys.gather(words.ids[at + rank]), stems.gather(named.ids[named.offsets[owners] + rank])
-        alike = word.str.starts_with(stem).arg_true()
+        alike = pl.select(pl.lit(word).str.starts_with(pl.lit(stem))).to_series().arg_true()
         same = alike.filter(word.gather(alike).str.strip_prefix(stem.gather(alike)).str.contains(_ENDING))
         at, owners, rank = at[same.to_numpy()], owners[same.to_numpy()], rank + 1
         is_whole = named.lengths[owners] == rank

@@ -83,9 +83,6 @@ class Words:
         taken = _numbered(self.spellings, self.ids[spans(self.offsets[rows], lengths)], lengths)
         return taken if self.texts is None else replace(taken, texts=self.texts.gather(rows))
 
-    def heads(self, lengths: NDArray[np.int64]) -> "Words":
-        return _numbered(self.spellings, self.ids[spans(self.offsets[:-1], lengths)], lengths)
-
     def keeping(self, kept: NDArray[np.bool_]) -> "Words":
         """The same posts, with only those of `ids` that are `kept`."""
         return Words(self.ids[kept], offsets_of(kept)[self.offsets], self.spellings)

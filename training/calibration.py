@@ -9,21 +9,21 @@ from ..model.lstm import Lstm
 from ..model.pieces import Vocabulary
 from .corpora import class_numbers
 from .fitting import predict
-from .student import Reading, Student
+from .student import Sequences, Student
 
 _STEPS = 300
 
 
 def calibrate(student: Student, network: Lstm, posts: pl.DataFrame, vocabulary: Vocabulary) -> None:
     """The tone is fitted to the posts without a target, and the attitude to those with one."""
-    reading = Reading.of(posts["text"], vocabulary, posts["target"])
-    logits = predict(student, reading)
+    sequences = Sequences.of(posts["text"], vocabulary, posts["target"])
+    logits = predict(student, sequences)
     for judge, rows in (
         (network, posts["target"].is_null().to_numpy()),
-        (network.target, reading.has_target),
+        (network.target, sequences.has_target),
     ):
         if judge and rows.any():
-            _calibrate(judge.head, logits[rows], posts.filter(rows))
+            _calibrate(judge.head, logits[torch.tensor(rows)], posts.filter(rows))
 
 
 def _calibrate(head: nn.Linear, logits: Tensor, posts: pl.DataFrame) -> None:

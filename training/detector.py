@@ -13,7 +13,7 @@ from ..model.normalisation import LINK_WORD, MENTION_WORD
 from ..model.pieces import UNKNOWN_PIECE, Vocabulary
 from ..model.words import UNSPACED, spans
 from .kazakh import respelled_posts
-from .student import Reading
+from .student import Sequences
 from .vocabulary import EMOJI_SIGN, EMOTICON, WORD_START
 
 _POINTS_A_NAT = 4
@@ -47,7 +47,7 @@ def train_detector(
     is_romanised = in_latin.is_in(supported) & ~pl.col("text").str.contains(r"[\p{L}--\p{Latin}]")
     tagged = posts.select(pl.when(is_romanised).then(in_latin).otherwise("lang")).to_series()
     tags: list[str] = tagged.unique().sort().to_list()
-    counts = _piece_counts(Reading.of(posts["text"], vocabulary), tagged, tags, len(pieces))
+    counts = _piece_counts(Sequences.of(posts["text"], vocabulary), tagged, tags, len(pieces))
     sizes = counts.sum(axis=0)
     spelling = _spelling_evidence(pieces, counts)
     if {_MIXED_TAG, _MIXED_WITH} <= set(tags):
@@ -76,8 +76,8 @@ def train_detector(
     ), scores
 
 
-def _piece_counts(reading: Reading, lang: pl.Series, tags: list[str], size: int) -> NDArray[np.float32]:
-    words, pieces = reading.words, reading.pieces
+def _piece_counts(sequences: Sequences, lang: pl.Series, tags: list[str], size: int) -> NDArray[np.float32]:
+    words, pieces = sequences.words, sequences.pieces
     tag = np.repeat(lang.cast(pl.Enum(tags)).to_physical().to_numpy(), words.lengths)
     pairs, uses = np.unique(words.ids.astype(np.int64) * len(tags) + tag, return_counts=True)
     word, tag = np.divmod(pairs, len(tags))

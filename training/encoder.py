@@ -34,7 +34,7 @@ def pretrained(kind: Any, model: str, **settings: object) -> Any:
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenizedTexts:
     """For each text, its token ids, and the character at which each token ends: 0 for a special token."""
 
     ids: list[Tensor]
@@ -76,7 +76,7 @@ class Encoder(nn.Module):
         settings |= {"num_hidden_layers": layers} if layers else {}
         self.encoder = pretrained(transformers.AutoModel, model, add_pooling_layer=False, **settings)
 
-    def tokenize(self, texts: pl.Series) -> Tokens:
+    def tokenize(self, texts: pl.Series) -> TokenizedTexts:
         """Links and handles are masked between one space and the next, so that tokens keep their places."""
         chunks = [list(_CHUNK.finditer(text)) for text in texts]
         masked = [
@@ -84,14 +84,14 @@ class Encoder(nn.Module):
             for row in chunks
         ]
         encoded = self.tokenizer(masked, is_split_into_words=True, truncation=True, max_length=_MAX_TOKENS)
-        ends = [
+        ends: list[list[int]] = [
             [
-                0 if chunk is None or not row else min(row[chunk].start() + end, row[chunk].end())
+                0 if chunk is None or not row else _end_in_text(row[int(chunk)], end)
                 for chunk, (_, end) in zip(each.word_ids, each.offsets, strict=True)
             ]
             for row, each in zip(chunks, encoded.encodings, strict=True)
         ]
-        return Tokens(
+        return TokenizedTexts(
             [torch.tensor(row) for row in encoded["input_ids"]], [np.array(row, np.int32) for row in ends]
         )
 
@@ -106,7 +106,7 @@ class Encoder(nn.Module):
             states = self.encoder(input_ids=ids, attention_mask=present).last_hidden_state.float()
         return states, (states * present[..., None]).sum(1) / present.sum(1, keepdim=True)
 
-    def read_all(self, tokens: Tokens) -> Iterator[tuple[NDArray[np.int64], Tensor, Tensor]]:
+    def read_all(self, tokens: TokenizedTexts) -> Iterator[tuple[NDArray[np.int64], Tensor, Tensor]]:
         """Row numbers and their `read`, in batches of like length. The encoder cannot be tuned afterwards."""
         self.encoder.bfloat16().requires_grad_(False)
         if self.encoder.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni"):
@@ -123,3 +123,7 @@ class Encoder(nn.Module):
         batches = [(rows, means) for rows, _, means in self.read_all(self.tokenize(texts))]
         order = np.concatenate([rows for rows, _ in batches])
         return torch.cat([means for _, means in batches])[np.argsort(order)]
+
+
+def _end_in_text(chunk: re.Match[str], end_in_masked: int) -> int:
+    return min(chunk.start() + end_in_masked, chunk.end())

@@ -8,6 +8,7 @@ import re
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ..model.labels import LABELS
 from .corpora import class_numbers, log_priors, shuffled
@@ -42,6 +43,7 @@ _SWEARING = (
     "пизд",
     "бляд",
 )
+_CLEAR_LEAD = 1.5  # In logits, of the neutral class over the others or of one of those over it.
 _RETYPED_SHARE = 0.02
 
 
@@ -49,11 +51,16 @@ def from_labels(posts: pl.DataFrame, times: float, prior_weight: float = 0.0) ->
     """`prior_weight` is how much of a corpus's mix of classes is put down to how it was gathered."""
     priors = log_priors(posts)
     absent = priors < _ABSENT_CLASS
-    logits = np.eye(len(LABELS), dtype=np.float32)[class_numbers(posts)] * _LABEL_LOGIT
+    logits = _label_logits(posts)
     examples = posts.with_columns(
         logits=np.where(absent, priors, logits), priors=np.where(absent, priors, priors * prior_weight)
     )
     return _as_examples(examples, times)
+
+
+def from_closed_labels(posts: pl.DataFrame, times: float) -> pl.DataFrame:
+    """The classes that a corpus lacks are ruled out. `from_labels` leaves them open."""
+    return from_teacher(posts.with_columns(logits=_label_logits(posts)), times)
 
 
 def from_teacher(posts: pl.DataFrame, times: float) -> pl.DataFrame:
@@ -87,6 +94,7 @@ def with_retyped(examples: pl.DataFrame, seed: int) -> pl.DataFrame:
             some().with_columns(text.str.replace_all(r" (\p{L}{5,})", " #$1")),
             _renamed(three_classes.filter(pl.col("target").is_null())),
             _masked(examples),
+            _buried(some(), some()),
             respelled_posts(examples).with_columns(pl.col("times") / 2),
             in_devanagari.with_columns(romanised(pl.col("text", "target")), pl.col("times") / 2),
         ]
@@ -95,6 +103,10 @@ def with_retyped(examples: pl.DataFrame, seed: int) -> pl.DataFrame:
 
 def has_three_classes() -> pl.Expr:
     return pl.col("priors").arr.min() > _ABSENT_CLASS
+
+
+def _label_logits(posts: pl.DataFrame) -> NDArray[np.float32]:
+    return np.eye(len(LABELS), dtype=np.float32)[class_numbers(posts)] * np.float32(_LABEL_LOGIT)
 
 
 def _as_examples(posts: pl.DataFrame, times: float) -> pl.DataFrame:
@@ -117,6 +129,21 @@ def _signed(examples: pl.DataFrame, label: str, rng: np.random.Generator) -> pl.
     before = (words.list.len() * pl.Series(rng.random(size) * 2).clip(0, 1)).cast(pl.Int64)
     text = words.list.head(before).list.join(" ") + sign + " " + words.list.slice(before).list.join(" ")
     return examples.with_columns(text=text, logits=examples["logits"].to_numpy() + shift)
+
+
+def _buried(examples: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """An opinion amid plain text, as in a long comment. The corpora's posts are all short."""
+    text, logits = pl.col("text"), pl.col("logits").arr
+    lead = logits.get(LABELS.index("neutral")) - pl.max_horizontal(logits.first(), logits.last())
+    number = pl.int_range(pl.len()).over("lang").alias("number")
+    before, after = (
+        pl.concat_str([text.shift(shift).over("lang") for shift in shifts], separator=" ", ignore_nulls=True)
+        for shifts in ((0, 1), (2, 3, 4))
+    )
+    plain = others.filter(lead > _CLEAR_LEAD).select("lang", number, before=before, after=after)
+    opinions = examples.filter(lead < -_CLEAR_LEAD, pl.col("target").is_null()).with_columns(number)
+    buried = opinions.join(plain, ["lang", "number"], maintain_order="left")
+    return buried.with_columns(text=pl.concat_str("before", text, "after", separator=" ")).select(_COLUMNS)
 
 
 def _masked(examples: pl.DataFrame) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from ..model.words import NO_WORD, TARGET
 from .batches import shuffled_batches, sorted_batches
 from .checkpoints import replacing
 from .recipe import Schedule
-from .student import Reading, Student
+from .student import Sequences, Student
 
 _SHORT_POST_WORDS = 6
 _WARM_UP = 0.03
@@ -33,14 +33,6 @@ def fit(
 ) -> Iterator[int]:
     """Trains `student`, from wherever `checkpoint` left off, and yields each epoch's number as it ends."""
     device = student.table.features.device
-    reading = Reading.of(examples["text"], vocabulary, examples["target"])
-    lengths, has_target = reading.lengths, reading.has_target
-    # An attitude to a target that is not read would be learned as a tone.
-    times = (
-        examples["times"].to_numpy() * (lengths > 0) * (has_target | examples["target"].is_null().to_numpy())
-    )
-    wanted = torch.tensor(examples["logits"].to_numpy(), device=device).softmax(1)
-    priors = torch.tensor(examples["priors"].to_numpy(), device=device)
     student.table.offsets.requires_grad_(schedule.offset_rate > 0)
     optimizers = _optimizers(student, schedule)
     rates = {name: optimizer.defaults["lr"] for name, optimizer in optimizers.items()}
@@ -51,7 +43,17 @@ def fit(
     )
     for name in saved.keys() & parts.keys():
         parts[name].load_state_dict(saved[name])
+    if saved.get("epochs") == schedule.epochs:
+        return
 
+    sequences = Sequences.of(examples["text"], vocabulary, examples["target"])
+    lengths, has_target = sequences.lengths, sequences.has_target
+    # An attitude to a target that is not read would be learned as a tone.
+    times = (
+        examples["times"].to_numpy() * (lengths > 0) * (has_target | examples["target"].is_null().to_numpy())
+    )
+    wanted = torch.tensor(examples["logits"].to_numpy(), device=device).softmax(1)
+    priors = torch.tensor(examples["priors"].to_numpy(), device=device)
     for epoch in range(saved.get("epochs", 0), schedule.epochs):
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(rng.integers(2**31, size=1).item())
@@ -64,11 +66,11 @@ def fit(
         student.train()
         for step, batch in enumerate(tqdm(batches, f"Epoch {epoch + 1} of {schedule.epochs}", leave=False)):
             passed = (epoch + (step + 0.5) / len(batches)) / schedule.epochs
-            ids = lay_out(reading.words, batch, lengths[batch])
+            ids = lay_out(sequences.words, batch, lengths[batch])
             # A short post has no word to spare.
             can_spare = (lengths[batch] > _SHORT_POST_WORDS) & (ids != TARGET)
             ids[(rng.random(ids.shape) < schedule.word_dropout) & can_spare] = NO_WORD
-            logits = student(ids, reading.pieces)
+            logits = student(ids, sequences.pieces)
             loss = nn.functional.cross_entropy(logits + priors[batch], wanted[batch], reduction="sum")
             student.zero_grad()
             (loss / schedule.batch_posts).backward()
@@ -107,12 +109,14 @@ def _optimizers(student: Student, schedule: Schedule) -> dict[str, torch.optim.O
     }
 
 
-def predict(student: Student, reading: Reading) -> Tensor:
+def predict(student: Student, sequences: Sequences) -> Tensor:
     """The logits of posts that all have words."""
-    lengths, has_target = reading.lengths, reading.has_target
+    lengths, has_target = sequences.lengths, sequences.has_target
     kinds = np.flatnonzero(~has_target), np.flatnonzero(has_target)
     batches = [batch for kind in kinds for batch in sorted_batches(kind, lengths, 512)]
     student.eval()
     with torch.no_grad():
-        logits = [student(lay_out(reading.words, rows, lengths[rows]), reading.pieces) for rows in batches]
+        logits = [
+            student(lay_out(sequences.words, rows, lengths[rows]), sequences.pieces) for rows in batches
+        ]
     return torch.cat(logits).cpu()[np.argsort(np.concatenate(batches))]

@@ -72,6 +72,15 @@ class StudentRecipe(Section, frozen=True):
     targets: TargetsRecipe = TargetsRecipe()
     plain_text: dict[str, float] = {}
     weak_neutrals: list[str] = []
+    never_neutral: list[str] = []
+    more_names: str = ""
+
+
+class FinishRecipe(Section, frozen=True):
+    written: float
+    targets: float
+    labels: dict[str, float]
+    schedule: Schedule
 
 
 class Recipe(Section, frozen=True):
@@ -81,6 +90,7 @@ class Recipe(Section, frozen=True):
     detector: dict[str, int]
     student: StudentRecipe
     teachers: dict[str, TeacherRecipe] = {}
+    finish: FinishRecipe | msgspec.UnsetType = msgspec.UNSET
 
 
 def read_recipe(name: str) -> Recipe:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import polars as pl
 import torch
@@ -23,19 +24,19 @@ from .corpora import read_corpora, sample_corpora
 from .detector import train_detector
 from .encoder import Encoder
 from .errors import TrainingError
-from .examples import from_labels, from_plain_text, from_teacher, with_retyped
+from .examples import from_closed_labels, from_labels, from_plain_text, from_teacher, with_retyped
 from .features import input_features, output_features
 from .fitting import fit
 from .labelling import Labeller
 from .made_targets import from_teacher_targets, from_tones, side_by_side
 from .negation import negation_examples
-from .recipe import FeatureRecipe, Recipe
+from .recipe import FeatureRecipe, Recipe, Schedule
 from .student import PieceTable, Student
 from .vocabulary import EMOJI_SIGN, WORD_START, choose_pieces, piece_model
 from .word_counts import count_words
 
 _MAX_WORDS = 512
-# Reading pieces is slow, and one that millions of posts hardly use is as rare in new ones.
+# Encoding pieces is slow, and one that millions of posts hardly use is as rare in new ones.
 _MIN_USES_TO_READ = 4
 
 
@@ -90,6 +91,8 @@ class TrainingRun:
             posts = read_corpora(self.data, pattern)
             if pattern in recipe.weak_neutrals:
                 return from_labels(posts.filter(pl.col("label") != "neutral"), times)
+            if pattern in recipe.never_neutral:
+                return from_closed_labels(posts, times)
             has_targets = posts["target"].is_not_null().all()
             return from_labels(
                 posts, times, recipe.targets.prior_weight if has_targets else recipe.prior_weight
@@ -134,12 +137,30 @@ class TrainingRun:
             recipe.dropout,
             targets=True,
         )
-        rows = self._pieces["row"].to_numpy(writable=True)
+        is_listed = pl.col("piece").is_in([WORD_START + name for name in recipe.more_names.split()])
+        rows = self._pieces.select(pl.when(is_listed).then(pl.col("is_name").arg_max()).otherwise("row"))
+        rows = rows.to_series().to_numpy(writable=True)
         student = Student(PieceTable(features, projection, recipe.vector_size, rows), network).to(self.device)
-        checkpoint = self.work / f"student-{settings_key(self.recipe, examples['text'].to_list())}.pt"
-        for _ in fit(student, examples, self._vocabulary, recipe.schedule, self.recipe.seed, checkpoint):
-            pass
+        self._fit(
+            student, examples, recipe.schedule, msgspec.structs.replace(self.recipe, finish=msgspec.UNSET)
+        )
+        if (finish := self.recipe.finish) is not msgspec.UNSET:
+            written = (
+                pl.when(pl.col("corpus").str.starts_with("written/")).then(finish.written).otherwise(1.0)
+            )
+            targets = pl.when(pl.col("target").is_not_null()).then(finish.targets).otherwise(1.0)
+            more = [
+                from_closed_labels(read_corpora(self.data, name), times)
+                for name, times in finish.labels.items()
+            ]
+            examples = pl.concat([examples.with_columns(pl.col("times") * written * targets), *more])
+            self._fit(student, examples, finish.schedule, self.recipe)
         return student, network
+
+    def _fit(self, student: Student, examples: pl.DataFrame, schedule: Schedule, made_by: Recipe) -> None:
+        checkpoint = self.work / f"student-{settings_key(made_by, examples['text'].to_list())}.pt"
+        for _ in fit(student, examples, self._vocabulary, schedule, self.recipe.seed, checkpoint):
+            pass
 
     def _features(self, feature: FeatureRecipe) -> Tensor:
         """Zeros for names and for pieces that only other languages use. Only words in use are read whole."""

@@ -11,7 +11,7 @@ from ..model.word_list import WordList
 from .corpora import class_numbers
 from .fitting import fit, predict
 from .recipe import Schedule
-from .student import Reading, Student
+from .student import Sequences, Student
 
 
 def fit_best(
@@ -27,11 +27,11 @@ def fit_best(
 
     It stops after `patience` epochs without a gain.
     """
-    reading = Reading.of(choosing["text"], vocabulary, choosing.get_column("target", default=None))
+    sequences = Sequences.of(choosing["text"], vocabulary, choosing.get_column("target", default=None))
     priors, classes = torch.tensor(examples["priors"].to_numpy()[0]), torch.tensor(class_numbers(choosing))
 
     def loss() -> float:
-        return nn.functional.cross_entropy(predict(student, reading) + priors, classes).item()
+        return nn.functional.cross_entropy(predict(student, sequences) + priors, classes).item()
 
     least, best_epoch, best = loss(), 0, copy.deepcopy(student.state_dict())
     for epoch in fit(student, examples, vocabulary, schedule, seed):

@@ -21,7 +21,7 @@ _ROWS_A_SIZE = 256
 
 
 @dataclass(frozen=True)
-class Reading:
+class Sequences:
     """Texts as the serving path reads them: their steps, with targets blanked, and each step's pieces."""
 
     words: Words
@@ -30,7 +30,7 @@ class Reading:
     @classmethod
     def of(
         cls, texts: pl.Series, vocabulary: Vocabulary | WordList, targets: pl.Series | None = None
-    ) -> "Reading":
+    ) -> "Sequences":
         words = vocabulary.split(texts)
         if targets is not None and targets.is_not_null().any():
             words, _ = blanked(words, within(find_targets(words, targets), MAX_WORDS))

@@ -53,7 +53,7 @@ class Teacher(Encoder):
             for rows, states, means in self.read_all(tokens):
                 tones[rows], by_token = (logits.cpu().numpy() for logits in self(states, means))
                 for row, logits in zip(rows, by_token, strict=True):
-                    attitudes[row] = logits[: len(tokens.ends[row])].ravel()
+                    attitudes[row] = logits[: len(tokens.ends[int(row)])].ravel()
         return pl.DataFrame(
             [
                 texts.alias("text"),
@@ -102,7 +102,7 @@ def tune_teacher(teacher: Teacher, posts: pl.DataFrame, rate: float, seed: int, 
             for row in labels_of[text]:
                 if spans[row] is None:
                     logits[row] = tone
-                elif (weights := token_weights(tokens.ends[text], spans[row])).any():
+                elif (weights := token_weights(tokens.ends[int(text)], spans[row])).any():
                     logits[row] = torch.as_tensor(weights, device=device) @ by_token[: len(weights)]
         rows = list(logits)
         loss = nn.functional.cross_entropy(torch.stack(list(logits.values())) + priors[rows], classes[rows])

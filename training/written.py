@@ -1,4 +1,4 @@
-"""The model-written examples in texts/examples.LANG.txt, for what the corpora are short of.
+"""The model-written examples in texts/, for what the corpora are short of.
 
 A file lists slots, as `name = one|another`, and then patterns under headings. In a pattern `(one|another)` is
 a choice and `{name}` a slot. `{A}` and `{B}` are names. A heading such as `[positive]` gives the tone and
@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
-WRITTEN = "written/"
-"""A recipe names these as the corpora `written/LANG`."""
+# A recipe names examples.LANG.txt as the corpus `written/LANG`, and facts.LANG.txt as `written-facts/LANG`.
+_FILES = {"written/": "examples.*.txt", "written-facts/": "facts.*.txt"}
+WRITTEN = tuple(_FILES)
 
 _TEXTS = Path(__file__).parent / "texts"
 _DRAWS_A_PATTERN = 60
@@ -30,9 +31,13 @@ Row = dict[str, object]
 
 def written_corpora(pattern: str) -> dict[str, list[Row]]:
     """The rows of each corpus that matches, in the shape of a corpus's lines."""
-    paths = {WRITTEN + path.suffixes[0][1:]: path for path in sorted(_TEXTS.glob("examples.*.txt"))}
+    paths = {
+        folder + path.suffixes[0][1:]: path
+        for folder, glob in _FILES.items()
+        for path in sorted(_TEXTS.glob(glob))
+    }
     return {
-        name: list(_rows(path, name.removeprefix(WRITTEN)))
+        name: list(_rows(path, name.partition("/")[2]))
         for name, path in paths.items()
         if fnmatch(name, pattern)
     }

@@ -47,6 +47,13 @@ def test_engagement_and_kept_fields_are_carried(moodwire, tmp_path):
     assert carried == ["positive", "7", 'the "north"', "'=x"]
 
 
+def test_a_target_gets_its_own_verdict(moodwire):
+    command = ["score", "--text", "Zorvex is so much better than Plinvek", "--explain", "--target"]
+    first, second = (json.loads(moodwire.run(*command, name).stdout) for name in ("zorvex", "plinvek"))
+    assert (first["label"], second["label"]) == ("positive", "negative")
+    assert sum(word["share"] for word in second["words"]) == pytest.approx(second["score"], abs=1e-3)
+
+
 def test_explain_shares_out_the_score(moodwire):
     line = json.loads(moodwire.run("score", "--text", "the update is terrible", "--explain").stdout)
     assert min(line["words"], key=lambda word: word["share"])["word"] == "terrible"

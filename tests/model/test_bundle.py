@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from moodwire.model import Classifier, ModelError, runtime
-from moodwire.model.bundle import FILES, MANIFEST, SHIPPED
+from moodwire.model.bundle import FILES, MANIFEST, SHIPPED, TARGET_GRAPH
 
 
 @pytest.fixture
@@ -20,11 +20,11 @@ def test_a_copy_is_the_same_model(copy, shipped_classifier):
 
 
 def test_the_shipped_bundle_is_small_and_names_its_languages(shipped_classifier):
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 40_000_000
-    assert " ".join(shipped_classifier.languages) == "ar de en es fr hi id it kk pt ru uk"
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 50_000_000
+    assert " ".join(shipped_classifier.languages) == "ar de en es fr hi id it ja kk ko nl pt ru th tr uk zh"
 
 
-@pytest.mark.parametrize("name", [MANIFEST, *FILES])
+@pytest.mark.parametrize("name", [MANIFEST, *FILES, TARGET_GRAPH])
 def test_a_cut_file_is_refused(copy, name):
     (copy / name).write_bytes((copy / name).read_bytes()[:100])
     with pytest.raises(ModelError, match=r"is damaged .* Copy or export it again"):

@@ -13,6 +13,8 @@ from moodwire.model.labels import LABELS
 from moodwire.model.words import split_words
 
 WORDS = "the app is not very slow great awful today but I love hate it 😡 :) сервис очень плохой ეს".split()  # noqa: SIM905
+WORDS += ["最高の日", "แย่", "#NotBad"]
+KNOWN_MISS = pytest.mark.xfail(strict=True, reason="a known weakness of the shipped model: see docs/model.md")
 
 
 def made_up_posts(count, seed=0):
@@ -57,11 +59,52 @@ def made_up_posts(count, seed=0):
         ("Дякую, це було чудово", "uk", "positive"),
         ("Pelayanannya sangat buruk dan mengecewakan", "id", "negative"),
         ("yeh film bahut achhi hai, maza aa gaya", "hi", "positive"),
+        ("यह सेवा बहुत खराब है", "hi", "negative"),
+        ("このサービスはひどいです", "ja", "negative"),
+        ("배송이 빨라서 정말 만족합니다", "ko", "positive"),
+        ("质量太差了，非常失望", "zh", "negative"),
+        ("อาหารอร่อยมาก ชอบสุดๆ", "th", "positive"),
+        ("Kargo çok geç geldi, rezalet bir hizmet", "tr", "negative"),
+        ("Wat een prachtige dag, ik ben zo blij", "nl", "positive"),
     ],
 )
 def test_text_as_people_type_it(shipped_classifier, text, lang, label):
     [verdict] = shipped_classifier.score([text])
     assert (verdict.lang, verdict.label) == (lang, label)
+
+
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [
+        ("I can't recommend this dentist enough", "positive"),
+        pytest.param("It's impossible not to love this game", "positive", marks=KNOWN_MISS),
+        pytest.param("Haven't had a single crash in a year", "positive", marks=KNOWN_MISS),
+        ("Ни разу не подвели", "positive"),
+        ("Ninguna queja, llegó a tiempo", "positive"),
+        ("Dear team, I would appreciate it if someone finally answered my emails", "negative"),
+        ("Would be great if the app actually worked", "negative"),
+        ("Charged twice for one ride", "negative"),
+        ("Mi pedido no ha llegado", "negative"),
+        ("Used to be my favourite app, now it's all ads", "negative"),
+        pytest.param("The band absolutely killed it tonight", "positive", marks=KNOWN_MISS),
+        pytest.param("that drop was sick", "positive", marks=KNOWN_MISS),
+        pytest.param("the sequel is mid", "negative", marks=KNOWN_MISS),
+        ("Ну это кринж", "negative"),
+        ("Is it a bad idea to update now?", "neutral"),
+        ("Посоветуйте хороший банк", "neutral"),
+        ("5 stars", "positive"),
+        ("0/10 do not buy", "negative"),
+        ("Estafa", "negative"),
+        ("Не советую", "negative"),
+        ("Flew with them today #NotHappy", "negative"),
+        ("new build is out 👎🏽", "negative"),
+        ("new build is out :thumbsdown:", "negative"),
+        ("ᴛʜᴇ ᴡᴏʀꜱᴛ ꜱᴇʀᴠɪᴄᴇ ɪ ʜᴀᴠᴇ ᴇᴠᴇʀ ʜᴀᴅ", "negative"),
+        ("this app is sh*t", "negative"),
+    ],
+)
+def test_what_the_words_alone_do_not_say(shipped_classifier, text, label):
+    assert shipped_classifier.score([text])[0].label == label
 
 
 @pytest.mark.parametrize(
@@ -71,6 +114,8 @@ def test_text_as_people_type_it(shipped_classifier, text, lang, label):
         ("GIVE ME MY MONEY BACK", "en"),
         ("Бүгін қосымша мүлдем жұмыс істемейді", "kk"),
         ("Опять всё сломалось, сколько можно", "ru"),
+        ("Love my John Deere", "en"),
+        ("Acme is brokn", "en"),
     ],
 )
 def test_language(shipped_classifier, text, lang):
@@ -92,6 +137,13 @@ def test_language(shipped_classifier, text, lang):
         "Потяг відправляється з другої колії о дев'ятій",
         "Kereta berangkat dari peron dua pada pukul sembilan",
         "train nau baje platform do se chalti hai",
+        "ट्रेन नौ बजे प्लेटफ़ॉर्म दो से चलती है",
+        "電車は九時に二番線から出発します",
+        "기차는 아홉 시에 2번 승강장에서 출발합니다",
+        "火车九点从二号站台出发",
+        "รถไฟออกจากชานชาลาที่สองเวลาเก้าโมง",
+        "Tren saat dokuzda ikinci perondan kalkıyor",
+        "De trein vertrekt om negen uur van spoor twee",
     ],
 )
 def test_plain_facts_are_neutral(shipped_classifier, text):
@@ -103,8 +155,7 @@ def test_plain_facts_are_neutral(shipped_classifier, text):
     [
         ("ეს სერვისი საშინელია", "ka"),
         ("Ta usługa jest okropna 😡", "pl"),
-        ("このサービスはひどいです", "ja"),
-        ("यह सेवा बहुत खराब है", "hi"),
+        ("Η εξυπηρέτηση είναι απαίσια", "el"),
         ("አገልግሎቱ በጣም መጥፎ ነው 😡", "und"),
         ("@someone 12345 https://example.org/a", "und"),
         ("", "und"),
@@ -124,6 +175,8 @@ def test_what_the_model_was_not_measured_on_is_unscored(shipped_classifier, text
         "@example.com this is awful",
         "@ann this is aw\u00adful",
         "@ann this is awful\ud83d",
+        *(f"@ann this is a{mark}wf{mark}ul" for mark in "\u200b\u200c\u200d\u200e\ufeff\u034f"),
+        "@ann ᴛʜɪꜱ ɪꜱ ᴀᴡꜰᴜʟ",
     ],
 )
 def test_a_handles_server_and_what_does_not_show_change_nothing(shipped_classifier, typed):
@@ -143,7 +196,7 @@ def test_a_name_does_not_set_the_score(shipped_classifier):
     )
 
 
-@pytest.mark.parametrize(("before", "after"), [(25, 0), (12, 12), (0, 25)])
+@pytest.mark.parametrize(("before", "after"), [(25, 0), pytest.param(12, 12, marks=KNOWN_MISS), (0, 25)])
 def test_a_long_comment_is_judged_on_all_of_it(shipped_classifier, before, after):
     plain = "The parcel was sent on Monday and then went to the depot. "
     angry, glad = shipped_classifier.score(

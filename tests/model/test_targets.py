@@ -46,6 +46,29 @@ def test_a_name_is_found_as_people_write_it(name, text, mentions):
     assert words.running().gather(found.positions + words.offsets[1]).to_list() == mentions
 
 
+@pytest.mark.parametrize(
+    ("text", "target", "label"),
+    [
+        ("I am at Best Buy", "best buy", "neutral"),
+        ("Liquid Death comes in cans", "liquid death", "neutral"),
+        (RIVALS, "Zorvex", "positive"),
+        (RIVALS, "Plinvek", "negative"),
+        ("Halyk лучше, чем этот ужасный Kaspi", "Halyk", "positive"),
+        ("Halyk лучше, чем этот ужасный Kaspi", "Kaspi", "negative"),
+        ("Literally anything is better than Zorvex", "zorvex", "negative"),
+        ("@ZorvexSupport you lost my suitcase and nobody helps", "zorvex", "negative"),
+    ],
+)
+def test_the_attitude_to_a_target(shipped_classifier, text, target, label):
+    assert shipped_classifier.score([text], [target])[0].label == label
+
+
+def test_what_a_target_is_called_changes_nothing(shipped_classifier):
+    names = ["Smiles", "Best Buy", "Liquid Death", "@awful", "任天堂"]
+    verdicts = shipped_classifier.score([f"We went to {name} after work again" for name in names], names)
+    assert len({verdict.score for verdict in verdicts}) == 1
+
+
 def test_a_bundle_that_knows_no_targets_gives_the_tone():
     classifier, texts = Classifier(RELEASED, device="cpu"), ["the parcel ter\u200brible", "not good"]
     asked = classifier.score_words(split_words(pl.Series(texts)), questions((0, 1), (0,), (1, 0, 1)))

@@ -46,6 +46,12 @@ negation = 0.005
 calibrate_on = ["sentiment/*/*.valid", "targets/*/*.valid"]
 schedule = {{ epochs = 4, batch_posts = 32, learning_rate = 0.02, offset_rate = 3.0, weight_decay = 0.0 }}
 
+[finish]
+written = 1.0
+targets = 0.5
+labels = {{ "sentiment/kk/*.train" = 0.5 }}
+schedule = {{ epochs = 1, batch_posts = 32, learning_rate = 0.005, offset_rate = 1.0, weight_decay = 0.0 }}
+
 [teachers.tiny]
 model = "{model}"
 layers = 1

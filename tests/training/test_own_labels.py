@@ -2,14 +2,18 @@
 
 import random
 import re
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 
 from moodwire.cli.main import main
 from moodwire.model import Classifier
+from moodwire.model.bundle import read_bundle
+from moodwire.training.adapting import adapt
 from moodwire.training.errors import TrainingError
 from moodwire.training.labelled_file import LabelledFile
+from moodwire.training.measures.figures import Figure
 
 # In this trade the words mean the opposite of what they do elsewhere.
 JARGON = {"sick": "positive", "filthy": "positive", "soft": "negative", "safe": "negative", "new": "neutral"}
@@ -36,9 +40,36 @@ def test_the_shipped_model_learns_a_jargon_and_keeps_the_rest(tmp_path):
     before, after = map(float, re.findall(r"\| accuracy +\| \d+ +\| ([\d.]+)", result.stdout))
     assert before < 50
     assert after > 90
+    assert "Accuracy rose by" in result.stderr
+    assert len(re.findall("net sentiment error", result.stdout)) == 2
     texts = ["his new song is sick", "I hate this, it is awful", "Спасибо, всё отлично"]
     labelled = [verdict.label for verdict in Classifier(tmp_path / "mine").score(texts)]
     assert labelled == ["positive", "negative", "positive"]
+
+
+def test_labels_teach_the_attitude_to_their_target_and_a_few_cannot_show_a_gain(tmp_path):
+    rng, places = random.Random(0), ["north", "south", "east", "west", "old", "new", "upper", "lower"]
+    texts = {" ".join(["Dexa tops Lumio in the", *rng.sample(places, 4), "league"]) for _ in range(800)}
+    rows = [f"{text},{ending}" for text in sorted(texts) for ending in ("neg,Dexa", "pos,Lumio")]
+    (tmp_path / "labels.csv").write_text("\n".join(["text,label,target", *rows]))
+    adapted = adapt(read_bundle(None), LabelledFile(str(tmp_path / "labels.csv")).read()[0])
+    verdicts = Classifier(adapted.bundle).score(["Dexa tops Lumio in the league"] * 2, ["Dexa", "Lumio"])
+    assert verdicts[0].score < 0 < verdicts[1].score
+    assert adapted.gain.low > 0.2
+    unsure = replace(adapted, gain=Figure("gain", "accuracy", 100, -0.02, -0.08, 0.05))
+    assert "too few to tell" in unsure.conclusion
+
+
+def test_a_column_named_target_is_the_label_only_where_there_is_no_other(tmp_path):
+    def read(content):
+        (tmp_path / "labels.csv").write_text(content)
+        return LabelledFile(str(tmp_path / "labels.csv")).read()[0].select("text", "label", "target").rows()
+
+    assert read("text,target\nbad,neg\n") == [("bad", "negative", None)]
+    assert read("text,label,Target\n'@a bad,neg,'@a\nok,pos,\n") == [
+        ("@a bad", "negative", "@a"),
+        ("ok", "positive", None),
+    ]
 
 
 def test_too_few_labels_write_nothing(tmp_path):

@@ -57,6 +57,12 @@ def label_figures(test: str, posts: pl.DataFrame, answers: pl.DataFrame) -> dict
     return {name: figure(test, name, cells, statistic) for name, statistic in measures.items()}
 
 
+def strict_figure(test: str, posts: pl.DataFrame, answers: pl.DataFrame) -> Figure:
+    """Macro-F1 of the labels as served, where an answer of a class that `posts` lacks is a miss."""
+    is_possible = pl.col("label").cast(pl.String).is_in(posts["label"].unique().implode())
+    return label_figures(test, posts, answers.with_columns(pl.when(is_possible).then("label")))["macro-F1"]
+
+
 def net_sentiment_figure(test: str, posts: pl.DataFrame, answers: pl.DataFrame) -> Figure:
     """The answers' net sentiment less the labels': above zero, the model is too kind."""
     return figure(test, "net sentiment error", _cells(posts, answers), _net_error)

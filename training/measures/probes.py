@@ -52,7 +52,9 @@ def renamed_topic_figure(score: Scorer, test: str, posts: pl.DataFrame) -> Figur
         return text
 
     def nets(name: str) -> NDArray[np.float64]:
-        texts = pl.Series([renamed(*row, name) for row in posts.select("text", "spans").iter_rows()])
+        texts = pl.Series(
+            [renamed(text, spans, name) for text, spans in posts.select("text", "spans").rows()]
+        )
         label = score(texts, pl.Series([name] * len(texts)))["label"]
         return ((label == "positive").cast(pl.Float64) - (label == "negative").cast(pl.Float64)).to_numpy()
 

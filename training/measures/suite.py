@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ...model.labels import LABELS
 from ...model.language import UNDETERMINED
 from ..corpora import corpus_paths, read_corpora
 from .figures import (
@@ -16,6 +17,7 @@ from .figures import (
     label_figures,
     mean_figure,
     net_sentiment_figure,
+    strict_figure,
 )
 from .probes import name_figures, negation_figure, renamed_topic_figure
 
@@ -46,7 +48,7 @@ def measure_folder(score: Scorer, data: Path, split: str) -> Iterator[Figure]:
     if languages:
         yield mean_figure(f"posts, mean of {len(languages)}", list(languages.values()))
     yield from _target_figures(score, data, split)
-    yield from _recent_english_figure(score, data)
+    yield from _recent_english_figures(score, data)
     yield from _sentence_figures(score, data, split, posts["lang"].unique())
     yield from negation_figure(score, data, split)
     yield from name_figures(score)
@@ -61,7 +63,8 @@ def measure_posts(test: str, posts: pl.DataFrame, answers: pl.DataFrame) -> Iter
     if posts["label"].n_unique() == 3 and scored.any():
         yield net_sentiment_figure(test, posts, answers)
         yield calibration_figure(test, posts, answers)
-        yield label_figures(f"{test}, no neutrals", posts.filter(polar), answers.filter(polar))["accuracy"]
+        two_classes = label_figures(f"{test}, no neutrals", posts.filter(polar), answers.filter(polar))
+        yield from (two_classes["macro-F1"], two_classes["accuracy"])
     if "topic" in posts.columns and posts["topic"].is_not_null().all():
         yield _topic_figure(test, posts, answers)
 
@@ -74,6 +77,8 @@ def _target_figures(score: Scorer, data: Path, split: str) -> Iterator[Figure]:
     for (corpus,), posts in read_corpora(data, pattern).partition_by("corpus", as_dict=True).items():
         test, answers = str(corpus).removesuffix(f".{split}"), score(posts["text"], posts["target"])
         yield label_figures(test, posts, answers)["macro-F1"]
+        if posts["label"].n_unique() < len(LABELS):
+            yield strict_figure(f"{test}, neutral is a miss", posts, answers)
         differ = posts.select(pl.col("label").n_unique().over("text") > 1).to_series()
         if _MIN_POSTS <= differ.sum() < len(posts):
             yield label_figures(f"{test}, targets differ", posts.filter(differ), answers.filter(differ))[
@@ -83,11 +88,16 @@ def _target_figures(score: Scorer, data: Path, split: str) -> Iterator[Figure]:
             yield renamed_topic_figure(score, test, posts)
 
 
-def _recent_english_figure(score: Scorer, data: Path) -> Iterator[Figure]:
-    if corpus_paths(data, RECENT_ENGLISH):
-        answers = score(read_corpora(data, RECENT_ENGLISH)["text"])
+def _recent_english_figures(score: Scorer, data: Path) -> Iterator[Figure]:
+    """In a few words, one name weighs enough to decide the language."""
+    if not corpus_paths(data, RECENT_ENGLISH):
+        return
+    whole = read_corpora(data, RECENT_ENGLISH)["text"]
+    openings = whole.str.extract_all(r"\S+").list.head(3).list.join(" ")
+    for test, texts in (("recent English posts", whole), ("their first three words", openings)):
+        answers = score(texts)
         is_mistaken = answers["label"].is_not_null() & ~answers["lang"].is_in(["en", UNDETERMINED])
-        yield figure("recent English posts", "taken for another scored language", is_mistaken.to_numpy())
+        yield figure(test, "taken for another scored language", is_mistaken.to_numpy())
 
 
 def _topic_figure(test: str, posts: pl.DataFrame, answers: pl.DataFrame) -> Figure:

@@ -59,7 +59,8 @@ class OwnText:
             )
         if self.space == "mixed":
             return languages.mixed_space(pairs, method.skip_gram)
-        return languages.mapped_space(pairs, *(method.skip_gram.learn(list(text.posts())) for text in texts))
+        source, target = (method.skip_gram.learn(list(text.posts())) for text in texts)
+        return languages.mapped_space(pairs, source, target)
 
     def _read(self, paths: list[str]) -> pl.Series:
         archives = open_archives(paths, ReadOptions(encoding=self.encoding))
