@@ -63,9 +63,9 @@ class _LstmBuilder(GraphBuilder):
     def attitude(self) -> bytes:
         add, blank = self.add, self._state[f"{_TARGET}blank"]
         kinds = add("Min", "ids", self.constant(0))
-        blanks = add(
-            "Gather", self.constant(np.outer(np.array([0, 1, 0], np.float32), blank), _BLANKS), kinds
-        )
+        table = np.zeros((3, len(blank)), np.float32)
+        table[1] = blank
+        blanks = add("Gather", self.constant(table, _BLANKS), kinds)
         words = add("Add", add("Gather", "vectors", add("Max", "ids", self.constant(NO_WORD))), blanks)
         pooled, memory, outputs = self._forward(words, with_outputs=True)
         lifts = [

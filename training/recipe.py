@@ -89,6 +89,7 @@ class Recipe(Section, frozen=True):
     vocabulary: VocabularyRecipe
     detector: dict[str, int]
     student: StudentRecipe
+    withheld: list[str] = []
     teachers: dict[str, TeacherRecipe] = {}
     finish: FinishRecipe | msgspec.UnsetType = msgspec.UNSET
 

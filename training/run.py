@@ -75,7 +75,7 @@ class TrainingRun:
         manifest = Manifest(
             network="target",
             classes=list(LABELS),
-            languages=[*recipe.languages, EMOJI],
+            languages=[tag for tag in (*recipe.languages, EMOJI) if tag not in recipe.withheld],
             max_words=_MAX_WORDS,
             detector=detector,
             data=dict(learned.group_by("corpus").len().sort("corpus").iter_rows()),

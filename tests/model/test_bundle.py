@@ -21,7 +21,7 @@ def test_a_copy_is_the_same_model(copy, shipped_classifier):
 
 def test_the_shipped_bundle_is_small_and_names_its_languages(shipped_classifier):
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 50_000_000
-    assert " ".join(shipped_classifier.languages) == "ar de en es fr hi id it ja kk ko nl pt ru th tr uk zh"
+    assert " ".join(shipped_classifier.languages) == "ar de en es fr hi id it ja kk nl pt ru uk zh"
 
 
 @pytest.mark.parametrize("name", [MANIFEST, *FILES, TARGET_GRAPH])
