@@ -1,6 +1,7 @@
 """The live page in Chromium, on the demo."""
 
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -96,7 +97,14 @@ def test_a_new_topic_gets_its_past(demo, home, visit):
     expect(page.locator(".preview .post").first).to_be_visible()
     page.get_by_role("button", name="Save").click()
     page.get_by_role("link", name="6h").click()
-    wait_until(lambda: sum(row["counted"] == "yes" for row in downloaded_rows(settled(page), "CSV")) > 100)
+
+    def counted_points():
+        wait_for_update(page)  # Chromium drops downloads that come in a burst.
+        return sum(row["counted"] == "yes" for row in downloaded_rows(settled(page), "CSV"))
+
+    since_s = int(time.time()) - 6 * 3600
+    wait_until(lambda: len(demo.json("/api/series", topic="rival", start_s=since_s)["points"]["posts"]) > 100)
+    wait_until(lambda: counted_points() > 100)
     page.get_by_role("link", name="Edit").click()
     page.get_by_role("button", name="Delete the topic").click()
     expect(page.locator("tbody tr")).to_have_count(3)

@@ -170,7 +170,7 @@ def test_a_corrected_label_changes_the_counts_and_is_downloaded_and_undone(explo
 
 def test_a_check_by_keyboard_corrects_the_net_sentiment(explored, visit, own_topic, explore):
     """The person here finds every post negative, and the model nearly none."""
-    name = own_topic("wonderful")
+    name = own_topic("wonderful target:*")
     page = visit(explored, {"topic": name})
     expect(tile(page, "Net sentiment")).to_contain_text("sampling alone")
     page.get_by_role("link", name="Check this topic").click()
