@@ -35,7 +35,7 @@ class AnyPost:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class DigestTime:
     """A local time of every day, or of one weekday, where 0 is Monday."""
 
     weekday: int | None
@@ -59,7 +59,7 @@ class Alerts:
 
     receivers: tuple[str, ...] = field(default=(), repr=False)
     rules: tuple[Threshold | AnyPost, ...] = ()
-    digest: Schedule | None = None
+    digest: DigestTime | None = None
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True):
@@ -92,7 +92,7 @@ def _rule(written: str) -> Threshold | AnyPost:
     )
 
 
-def parse_schedule(text: str) -> Schedule:
+def parse_schedule(text: str) -> DigestTime:
     pattern = rf"(?i)(daily|{'|'.join(_WEEKDAYS)})s? (?:at )?([01]?\d|2[0-3]):([0-5]\d) (\S+)"
     if not (found := re.fullmatch(pattern, " ".join(text.split()))):
         raise MoodwireError('write a digest\'s time as in "daily 9:00 UTC" or "monday 17:30 Asia/Almaty"')
@@ -101,6 +101,6 @@ def parse_schedule(text: str) -> Schedule:
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise MoodwireError(f"there is no time zone {found[4]!r}: give one such as Asia/Almaty") from None
     day = found[1].lower()
-    return Schedule(
+    return DigestTime(
         None if day == "daily" else _WEEKDAYS.index(day), time(int(found[2]), int(found[3])), zone
     )

@@ -72,7 +72,7 @@ def test_coverage_ends_with_the_slowest_input_and_no_timestamp_takes_it_back(mon
     assert (ages(monitor.state().coverage), monitor.state().state) == ([(500, 100)], SourceState.LIVE)
 
 
-@pytest.mark.parametrize("arrived_s", [0, NOW_S - 80 * DAY_S])
+@pytest.mark.parametrize("arrived_s", [0, NOW_S - 80 * DAY_S], ids=["zero", "80 days ago"])
 def test_a_record_with_an_old_timestamp_harms_no_other(monitor, arrived_s):
     read_to(monitor, a=NOW_S - 500, b=NOW_S - 500)
     monitor.counting.count(items_of([{"text": "undated"}], arrived_s), Progress(()))

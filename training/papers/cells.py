@@ -66,7 +66,7 @@ class Peephole(Cell):
         return emit * state, state
 
 
-class Lstm(Cell):
+class PlainLstm(Cell):
     def __init__(self, inputs: int, hidden: int) -> None:
         super().__init__()
         self.project = _glorot(inputs, hidden, biases=[0, 1, 0, 0])  # It starts out remembering.
@@ -95,7 +95,7 @@ class Gru(Cell):
         return state, state
 
 
-CELLS = {"sum": Sum, "elman": Elman, "peephole": Peephole, "lstm": Lstm, "gru": Gru}
+CELLS = {"sum": Sum, "elman": Elman, "peephole": Peephole, "lstm": PlainLstm, "gru": Gru}
 
 
 def _glorot(inputs: int, hidden: int, biases: list[float]) -> nn.Linear:

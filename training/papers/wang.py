@@ -27,7 +27,7 @@ _NETWORKS[_TWO_UNITS] = changed(METHODS["lstm-tlt"], shape=changed(METHODS["lstm
 
 
 @dataclass(frozen=True)
-class _Bench:
+class _WangBench:
     """One corpus: what trains and stops its networks, and the tests that they then take."""
 
     name: str
@@ -50,19 +50,19 @@ def reproduce(study: Study) -> Path:
     training, validation, test = (
         study.polar(f"en/semeval2013.{part}") for part in ("train", "valid", "test")
     )
-    semeval = _Bench("semeval", training, validation, {"test": test, "balanced": balanced(test)})
+    semeval = _WangBench("semeval", training, validation, {"test": test, "balanced": balanced(test)})
     validation, training = split_off(study.english(), _VALIDATION_TWEETS)
     opinions = ranked_opinions(study.data, training["text"])
     text = PlainText.of(training["text"], "social")
     tests = _tests(study.polar("en/sentiment140.test"), negation_phrases(opinions, "test"), text)
-    sts = _Bench("sts", training, validation, tests | {"validation": validation})
+    sts = _WangBench("sts", training, validation, tests | {"validation": validation})
     key = data_key(training, validation, opinions, semeval.training, semeval.validation, test, tests["test"])
 
     def table(method: Method, size: int) -> WordVectors:
         skip_gram = changed(method.skip_gram, size=size)
         return study.vectors(f"sts-{size}", (key, skip_gram), lambda: skip_gram.learn(list(text.posts())))
 
-    def task(bench: _Bench, name: str, method: Method, size: int) -> Task:
+    def task(bench: _WangBench, name: str, method: Method, size: int) -> Task:
         vectors = table(method, size)
         return Task(f"{bench.name}-{name}", method, ["en"], vectors, bench.training, bench.validation, key)
 
@@ -107,7 +107,7 @@ def _tests(test: pl.DataFrame, phrases: pl.DataFrame, training: PlainText) -> di
     }
 
 
-def _fixed_rows(study: Study, bench: _Bench, key: str) -> Results:
+def _fixed_rows(study: Study, bench: _WangBench, key: str) -> Results:
     """The rows that no seed changes."""
 
     def compute() -> dict[str, Measures]:

@@ -13,7 +13,7 @@ from ....errors import MoodwireError
 from ....ingest.outage import Outage
 from ...counts.connection import Connection
 from ...read.reader import Reader
-from ...topics.alerts import Alerts, Schedule
+from ...topics.alerts import Alerts, DigestTime
 from ...topics.config import Topic, TopicsConfig
 from . import wording
 from .notices import Notices
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 class Routes:
     """Who is told of which topic. A receiver that cannot be made is refused here, at the start."""
 
-    def __init__(self, urls: Sequence[str], digest: Schedule | None, topics_file: Path | None) -> None:
+    def __init__(self, urls: Sequence[str], digest: DigestTime | None, topics_file: Path | None) -> None:
         self._usual = Alerts(tuple(urls), (), digest)
         self._config = TopicsConfig((), topics_file)
         self._adopt(self._config.alerts)

@@ -12,7 +12,7 @@ from ....errors import MoodwireError
 from ...pipeline.buckets import DAY_S, MINUTE_S, WINDOWS, floor_s
 from ...read.reader import Reader
 from ...read.shapes import Entry, ExplainedShift, Mood, Window
-from ...topics.alerts import Alerts, AnyPost, Schedule, Threshold
+from ...topics.alerts import Alerts, AnyPost, DigestTime, Threshold
 from ...topics.config import Topic
 from . import wording
 from .receivers import Message, inert
@@ -50,7 +50,7 @@ class Notices:
     def due(self, topics: Mapping[Topic, Alerts], sent: SentLog) -> Iterator[Notice]:
         """For the receiver of these topics, the most urgent first."""
         yield from self._stories({topic.name for topic in topics}, sent)
-        digests: defaultdict[Schedule, list[Topic]] = defaultdict(list)
+        digests: defaultdict[DigestTime, list[Topic]] = defaultdict(list)
         for topic, alerts in topics.items():
             for rule in alerts.rules:
                 if isinstance(rule, Threshold):
@@ -156,7 +156,7 @@ class Notices:
 
         return Notice(entries, title, write)
 
-    def _digest(self, schedule: Schedule, topics: list[Topic], sent: SentLog) -> Iterator[Notice]:
+    def _digest(self, schedule: DigestTime, topics: list[Topic], sent: SentLog) -> Iterator[Notice]:
         start_s, end_s = schedule.last_period(self.now_s)
         entry = f"digest:{start_s}:{end_s}"
         # It waits for the period to be counted, but not for a source that has stopped.
