@@ -12,7 +12,7 @@ import polars as pl
 
 from ..pipeline import tally
 from ..pipeline.buckets import SAMPLING
-from ..pipeline.identity import withdrawal_keys
+from ..pipeline.identity import notice_keys, withdrawal_keys
 from .connection import PREFIX, Connection
 
 POST_PREFIXES = {width_s: f"{PREFIX}post:{width_s}:" for width_s in SAMPLING}
@@ -84,7 +84,7 @@ def deletes(items: pl.DataFrame) -> list[str]:
     notices = items.filter("deletes")
     if notices.is_empty():
         return []
-    return _hex(withdrawal_keys(notices).select(pl.coalesce(pl.all())).to_series()).drop_nulls().to_list()
+    return _hex(notice_keys(notices)).to_list()
 
 
 def _hex(hashes: pl.Series) -> pl.Series:
