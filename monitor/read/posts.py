@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from ...ingest.items import SOURCE_NAME, kept_field
 from ...model import Classifier, WordShare
-from ...model.words import LINK
+from ...model.words import LINK, split_words
 from ..pipeline.match import Pipeline
 from ..topics.config import Topic
 from .grid import local_time
@@ -22,6 +23,8 @@ MAX_AUTHOR_CHARACTERS = 200
 _LEAST_SHARE = 0.02
 # Shapley values cost the square of a text's length for each order of its words, so much text gets one order.
 _ORDERS, _CHARACTERS_AT_ALL_ORDERS = 8, 10_000
+# About a second's work: 20 posts of 300 words, or 1,200 of 40. Beyond it, the longest posts get no shares.
+_SQUARED_WORDS = 2_000_000
 
 _LINK = re.compile(LINK)
 _LAST = 2**62
@@ -100,29 +103,40 @@ def marked(
     if within:
         searched = pipeline.matched_spans(texts, [within.key] * len(texts))
         matched = [own + more for own, more in zip(matched, searched, strict=True)]
-    orders = _ORDERS if sum(map(len, texts)) <= _CHARACTERS_AT_ALL_ORDERS else 1
-    words = pipeline.explain(texts, keys, orders=orders) if shares else [list[WordShare]()] * len(posts)
+    words = _word_shares(pipeline, texts, keys) if shares else {}
     return [
-        replace(post, parts=_parts(post.text, moving, spans))
-        for post, moving, spans in zip(posts, words, matched, strict=True)
+        replace(post, parts=_parts(post.text, words.get(row), matched[row])) for row, post in enumerate(posts)
     ]
 
 
-def _parts(text: str, words: Sequence[WordShare], matched: Sequence[tuple[int, int]]) -> list[Part]:
+def _word_shares(pipeline: Pipeline, texts: Sequence[str], keys: Sequence[str]) -> dict[int, list[WordShare]]:
+    """By row, for as many of the texts as can be afforded."""
+    lengths = split_words(pl.Series(texts, dtype=pl.String)).lengths
+    shortest_first = lengths.argsort(kind="stable")
+    is_afforded = np.cumsum(lengths[shortest_first] ** 2) <= _SQUARED_WORDS
+    is_afforded[0] = True
+    rows: list[int] = shortest_first[is_afforded].tolist()
+    orders = _ORDERS if sum(map(len, texts)) <= _CHARACTERS_AT_ALL_ORDERS else 1
+    shares = pipeline.explain([texts[row] for row in rows], [keys[row] for row in rows], orders=orders)
+    return dict(zip(rows, shares, strict=True))
+
+
+def _parts(text: str, words: Sequence[WordShare] | None, matched: Sequence[tuple[int, int]]) -> list[Part]:
     """Both kinds of mark are on whole words."""
+    unmarked = None if words is None else 0
     shares = {
         (word.start, word.end): round(word.share, 2)
-        for word in words
+        for word in words or ()
         if abs(word.share) >= _LEAST_SHARE and not _LINK.match(word.word)
     }
     parts, at = list[Part](), 0
     for start, end in sorted({*shares, *matched}):
         if start > at:
-            parts.append(Part(text[at:start], 0))
+            parts.append(Part(text[at:start], unmarked))
         if start >= at:
-            parts.append(Part(text[start:end], shares.get((start, end), 0), (start, end) in matched))
+            parts.append(Part(text[start:end], shares.get((start, end), unmarked), (start, end) in matched))
             at = end
-    return [*parts, Part(text[at:], 0)] if at < len(text) else parts
+    return [*parts, Part(text[at:], unmarked)] if at < len(text) else parts
 
 
 def post_table(

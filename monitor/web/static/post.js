@@ -105,7 +105,7 @@ function verdict(post) {
     return [h(`span.label.${post.label}`, {}, CLASS_NAMES[post.label]), h("span", {}, was)];
   }
   const score = post.score === null ? "" : ` ${netText(post.score)}`;
-  const isDiffuse = ["negative", "positive"].includes(post.label) && post.parts?.every(({ share }) => !share);
+  const isDiffuse = ["negative", "positive"].includes(post.label) && post.parts?.every(({ share }) => share === 0);
   return [
     h(`span.label.${post.label}`, {}, CLASS_NAMES[post.label] + score),
     isDiffuse && h("span", {}, "No one word decides it"),
