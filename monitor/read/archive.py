@@ -27,7 +27,7 @@ from .sentiment import with_copies
 from .shapes import Span, moment
 from .shift_board import ShiftBoard
 from .snapshot import Snapshot, WindowCells, keys_of, of_keys
-from .spool import FrameFile, Spool
+from .spool import CARRIED, FrameFile, Spool
 from .timeline import ArchiveTimeline
 
 if TYPE_CHECKING:
@@ -127,10 +127,10 @@ class ArchiveStore:
                 yield sieve(posts)
 
     def find(self, question: Question, most: int, cancel: Event) -> Answer:
-        if question.within or question.on_post():
+        if question.within or not all(map(_is_narrow, question.on_post())):
             return Answer.among(self.matches(question, cancel), most)
         found = Answer.among(self._narrow(question, cancel), most)
-        return replace(found, posts=pl.concat(self._spool.beside_posts(found.posts)))
+        return replace(found, posts=self._spool.with_posts(found.posts))
 
     def samples(self, wanted: Sequence[tuple[Topic, TimeSpan]], size: int) -> list[pl.DataFrame]:
         spans = pl.DataFrame(
@@ -147,6 +147,16 @@ class ArchiveStore:
             return matches[rows].with_columns(group, rank="hash")
 
         return _by_group(self.draw([topic for topic, _ in wanted], grouped, size), len(wanted))
+
+    def answers(self, topics: Sequence[Topic], most: int) -> list[Answer]:
+        """What `find` gives for each whole topic, from one pass over the posts."""
+        drawn = self.draw(topics, lambda matches: matches.with_columns(group="topic", rank="hash"), most)
+        totals = self._snapshot.minutes.group_by("topic").agg(pl.col("posts").sum())
+        sizes = [int(totals.filter(topic=topic.key)["posts"].sum()) for topic in topics]
+        return [
+            Answer(drawn.filter(topic=topic.key), size, is_whole=size <= most, is_total_exact=True)
+            for topic, size in zip(topics, sizes, strict=True)
+        ]
 
     def fetch(self, wanted: Sequence[tuple[Topic, TimeSpan, Sequence[int]]]) -> list[pl.DataFrame]:
         keys = pl.DataFrame(
@@ -180,7 +190,7 @@ class ArchiveStore:
         drawn = Fold(lowest)
         for matches in self.verdicts(topics):
             drawn.add(grouped(matches))
-        return pl.concat(self._spool.beside_posts(drawn.result())).sort("group", "rank", "hash")
+        return self._spool.with_posts(drawn.result()).sort("group", "rank", "hash")
 
     def verdicts(self, topics: Sequence[Topic], cancel: Event | None = None) -> Iterator[pl.DataFrame]:
         """The topics' matches, with only the few columns of their posts that counting needs."""
@@ -198,8 +208,9 @@ class ArchiveStore:
             yield from self._spool.beside_posts(matches)
 
     def _narrow(self, question: Question, cancel: Event) -> Iterator[pl.DataFrame]:
+        filters = [*question.on_time(), *question.on_verdict(), *filter(_is_narrow, question.on_post())]
         for matches in self.verdicts([question.topic], cancel):
-            yield matches.filter(True, *question.on_time(), *question.on_verdict())
+            yield matches.filter(True, *filters)
 
     def _of(self, topic: Topic, cancel: Event) -> _Counted:
         """A query that is no topic is scored when it is first asked."""
@@ -294,6 +305,11 @@ class ArchiveSnapshot(Snapshot):
     def all_minutes(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         is_inside = pl.col("start_s").is_between(self.first_s, self.now_s, "left")
         return self._plain[0].filter(is_inside), self._plain[1].filter(is_inside)
+
+
+def _is_narrow(condition: pl.Expr) -> bool:
+    """Whether a match's own columns can tell, so that its post need not be read."""
+    return set(condition.meta.root_names()) <= set(CARRIED)
 
 
 def _hours_in_turn(frames: Iterable[pl.DataFrame], turn: int, turns: int) -> Iterator[pl.DataFrame]:

@@ -109,6 +109,11 @@ def is_copy_of(fingerprint: int) -> pl.Expr:
     return (pl.col("fingerprint") // _HALF == opening) | (pl.col("fingerprint") % _HALF == closing)
 
 
+def detached(posts: pl.DataFrame) -> pl.DataFrame:
+    """A copy to hold on to. Rows that polars takes from a frame keep all of that frame's text in memory."""
+    return pl.read_ipc_stream(posts.write_ipc_stream(None).getvalue())
+
+
 class Fold:
     """Reduces frames as they come, in memory that follows the result and not the input."""
 
@@ -143,10 +148,10 @@ class Answer:
 
     @classmethod
     def among(cls, frames: Iterable[pl.DataFrame], most: int) -> "Answer":
-        total, lowest = 0, Fold(lambda posts: posts.bottom_k(most, by="hash"))
+        total, lowest = 0, Fold(lambda posts: detached(posts.bottom_k(most, by="hash")))
         for frame in frames:
             total += len(frame)
-            lowest.add(frame)
+            lowest.add(detached(frame) if "text" in frame.columns else frame)
         return cls(lowest.result(), total, is_whole=total <= most, is_total_exact=True)
 
     @cached_property

@@ -275,8 +275,8 @@ class Reader:
             for posts in self._posts.matches(question, cancel)
         )
 
-    def breakdown(self, question: Question, cancel: Event, most: int | None = None) -> shapes.Breakdown:
-        return breakdown.breakdown(self._find(question, cancel, most), question.topic, self._classifier)
+    def breakdown(self, question: Question, cancel: Event) -> shapes.Breakdown:
+        return breakdown.breakdown(self._find(question, cancel), question.topic, self._classifier)
 
     def preview(self, question: Question, cancel: Event) -> shapes.Preview:
         """What a query would count, by default in all the kept posts."""

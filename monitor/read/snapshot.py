@@ -88,10 +88,13 @@ def keys_of(topics: Iterable[Topic]) -> tuple[str, ...]:
 
 def of_keys(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """The rows of these topics, with `topic` as an enumeration of their keys."""
-    wanted = pl.Enum(keys)
-    if rows.schema["topic"] == wanted:
+    topic, wanted = rows["topic"], pl.Enum(keys)
+    if topic.dtype == wanted:
         return rows
-    return rows.with_columns(pl.col("topic").cast(wanted, strict=False)).drop_nulls("topic")
+    assert isinstance(topic.dtype, pl.Enum)
+    # A cast would look up every row's key, where this looks up each key once.
+    renumbered = topic.dtype.categories.cast(wanted, strict=False).gather(topic.to_physical())
+    return rows.with_columns(topic=renumbered).drop_nulls("topic")
 
 
 class Backend(Protocol):

@@ -21,17 +21,19 @@ from ..pipeline.identity import among, is_withdrawn, notice_keys, timed
 from ..pipeline.match import Pipeline
 from ..pipeline.schemas import HAS_ID, IS_POST, drop
 from ..topics.config import Topic
-from .questions import Fold
+from .questions import Fold, detached
 
 PART_ITEMS = 8000
 # Matches are narrow, so those of many parts are stored and read together.
 _RUN_MATCHES = 250_000
 _BYTES_IN_MEMORY = 16_000_000
+# Packing halves a frame, but makes it three times as slow to read. So it starts after about a million posts.
+_UNPACKED_BYTES = 400_000_000
 
 _ROW_BITS = 32
 _SERIAL = pl.col("serial")  # An item's part, then its row in the low bits.
 # What a match carries of its post: all that counting and sampling need.
-_CARRIED = ("serial", "hash", "time_ms", "repost", "author")
+CARRIED = ("serial", "hash", "time_ms", "repost", "author")
 
 Serials = NDArray[np.int64]
 
@@ -47,20 +49,21 @@ class FrameFile:
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
-    def append(self, packed: bytes) -> None:
+    def encode(self, frame: pl.DataFrame) -> memoryview:
+        """What `append` takes. It is a step of its own, so that many threads can do it at once."""
+        is_large = self._offsets[-1] > _UNPACKED_BYTES
+        return frame.write_ipc(None, compression="lz4" if is_large else "uncompressed").getbuffer()
+
+    def append(self, encoded: memoryview) -> None:
         with self._turn:
             self._file.seek(self._offsets[-1])
-            self._offsets.append(self._offsets[-1] + self._file.write(packed))
+            self._offsets.append(self._offsets[-1] + self._file.write(encoded))
 
     def read(self, number: int, columns: Sequence[str] | None = None) -> pl.DataFrame:
         with self._turn:
             self._file.seek(self._offsets[number])
-            packed = self._file.read(self._offsets[number + 1] - self._offsets[number])
-        return pl.read_ipc(packed, columns=list(columns) if columns else None)
-
-
-def _packed(frame: pl.DataFrame) -> bytes:
-    return frame.write_ipc(None, compression="lz4").getvalue()
+            encoded = self._file.read(self._offsets[number + 1] - self._offsets[number])
+        return pl.read_ipc(encoded, columns=list(columns) if columns else None)
 
 
 class _MatchWriter:
@@ -73,7 +76,7 @@ class _MatchWriter:
         if not hasattr(self._threads, "pipeline"):
             self._threads.pipeline = Pipeline(self._classifier, self._topics)
         matches: pl.DataFrame = self._threads.pipeline.matches(items)
-        return matches.drop("row").hstack(items.select(_CARRIED)[matches["row"]])
+        return matches.drop("row").hstack(items.select(CARRIED)[matches["row"]])
 
     def add(self, matches: pl.DataFrame) -> None:
         if sum(map(len, self._held)) >= _RUN_MATCHES:
@@ -81,7 +84,7 @@ class _MatchWriter:
         self._held.append(matches)
 
     def finish(self) -> FrameFile:
-        self._runs.append(_packed(pl.concat(self._held, rechunk=True)))
+        self._runs.append(self._runs.encode(pl.concat(self._held, rechunk=True)))
         self._held = []
         return self._runs
 
@@ -109,14 +112,14 @@ class Spool:
         self.unread: str | None = None
         writer = _MatchWriter(classifier, topics, folder)
 
-        def score(part: int, items: pl.DataFrame) -> tuple[bytes, pl.DataFrame]:
+        def score(part: int, items: pl.DataFrame) -> tuple[memoryview, pl.DataFrame]:
             items = self._timed(part, items)
             matches = writer.score(items)
             if not keeps_all:
                 items = items.with_columns(pl.when(_SERIAL.is_in(matches["serial"].implode())).then("text"))
-            return _packed(items), matches
+            return self._parts.encode(items), matches
 
-        def store(scored: tuple[bytes, pl.DataFrame]) -> None:
+        def store(scored: tuple[memoryview, pl.DataFrame]) -> None:
             self._parts.append(scored[0])
             writer.add(scored[1])
 
@@ -151,8 +154,12 @@ class Spool:
         parts, rows = np.divmod(matches["serial"].to_numpy(), 1 << _ROW_BITS)
         firsts = np.flatnonzero(np.diff(parts, prepend=-1)).tolist() or [0]
         for first, end in zip(firsts, [*firsts[1:], len(matches)], strict=True):
-            posts = self._parts.read(parts[first] if len(parts) else 0).drop(_CARRIED)
+            posts = self._parts.read(parts[first] if len(parts) else 0).drop(CARRIED)
             yield matches[first:end].hstack(posts[rows[first:end]])
+
+    def with_posts(self, matches: pl.DataFrame) -> pl.DataFrame:
+        """`beside_posts` as one frame, for a sample."""
+        return pl.concat(map(detached, self.beside_posts(matches)), rechunk=True)
 
     def tally(self) -> tuple[Counter[str], pl.DataFrame]:
         """The books, and the `posts` of each minute's `start_s`."""

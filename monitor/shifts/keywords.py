@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -113,6 +114,9 @@ class _Terms:
 
     def candidates(self, least_lift: float, least_keyness: float, ignore: Collection[str]) -> list[_Term]:
         """The most telling first."""
+        good = (self._lift >= least_lift) & (self._keyness >= least_keyness)
+        if not good.any():
+            return []
         positions = self._positions[self._firsts]
         first, last, is_single = (
             self._ids[positions],
@@ -136,7 +140,6 @@ class _Terms:
         is_fragment = self._vocabulary.str.contains(_FRAGMENT).to_numpy() | is_negation
         vague = everyday(_VAGUE) | (is_single & is_fragment[first])
         vague |= listed[first] & listed[last] & ~is_negation[first] & (self._lift < self._listed_lift)
-        good = (self._lift >= least_lift) & (self._keyness >= least_keyness)
         good = np.flatnonzero(good & ~is_stop[last] & (~is_stop[first] | is_negation[first]))
 
         spellings: list[str] = self._vocabulary.to_list()
@@ -197,17 +200,21 @@ def _words(posts: Sequence[str], baseline: Sequence[str]) -> tuple[pl.Series, In
 
 def _listed_stop_words(vocabulary: pl.Series, ids: Ints) -> Flags:
     """Which words are on the stop lists of the languages that the commonest words are in."""
-    import stopwordsiso  # Only when there is something to explain.
-
     commonest = set(
         vocabulary.gather(np.bincount(ids, minlength=len(vocabulary)).argsort(kind="stable")[-60:])
     )
-    lists = [stopwordsiso.stopwords(language) for language in sorted(stopwordsiso.langs())]
-    hits = [len(commonest & words) for words in lists]
+    hits = [len(commonest & words) for words in _stop_lists()]
     listed = set[str]().union(
-        *(words for words, hit in zip(lists, hits, strict=True) if hit >= max(hits) / 2 and hit)
+        *(words for words, hit in zip(_stop_lists(), hits, strict=True) if hit >= max(hits) / 2 and hit)
     )
-    return vocabulary.is_in(list(listed)).to_numpy() if listed else np.zeros(len(vocabulary), np.bool_)
+    return np.fromiter(map(listed.__contains__, vocabulary.to_list()), np.bool_, len(vocabulary))
+
+
+@cache
+def _stop_lists() -> list[set[str]]:
+    import stopwordsiso  # Only when there is something to explain.
+
+    return [stopwordsiso.stopwords(language) for language in stopwordsiso.langs()]
 
 
 def _choose(candidates: list[_Term], chosen: list[_Term], limit: int) -> list[_Term]:

@@ -1,17 +1,17 @@
 """Freezes what a Reader gives into as much as one file can hold."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from threading import Event
 
 import polars as pl
 
 from ....model import Classifier
 from ...read import series, shapes
 from ...read.archive import ArchiveStore
+from ...read.breakdown import breakdown
 from ...read.grid import Grid
 from ...read.posts import marked, post_shapes
-from ...read.questions import Question
 from ...read.reader import Reader
 from ...topics.config import Topic
 
@@ -48,20 +48,25 @@ def freeze(
     topics, are_few = snapshot.topics, len(snapshot.topics) <= _FEW_TOPICS
     edges = grid.edges(timeline.start_s, timeline.end_s)
     largest = _largest_first(topics, summary)[:MOST_BREAKDOWNS]
-    return shapes.FrozenPage(
-        summary=summary,
-        timezone=timeline.timezone,
-        about=replace(reader.about(), searchable=False, min_every_s=grid.every_s),
-        topics=reader.topics(trends=are_few),
-        series=series.of_topics(snapshot, topics, grid.every_s, edges, by_language=are_few),
-        examples=_examples(store, classifier, grid, summary),
-        breakdowns={
-            topic.name: reader.breakdown(Question(topic), Event(), BREAKDOWN_POSTS // len(largest))
-            for topic in largest
-            if are_few
-        },
-        chart_note=note,
-    )
+    with ThreadPoolExecutor(1) as other_core:
+        examples = other_core.submit(_examples, store, classifier, grid, summary)
+        return shapes.FrozenPage(
+            summary=summary,
+            timezone=timeline.timezone,
+            about=replace(reader.about(), searchable=False, min_every_s=grid.every_s),
+            topics=reader.topics(trends=are_few),
+            series=series.of_topics(snapshot, topics, grid.every_s, edges, by_language=are_few),
+            breakdowns=_breakdowns(store, classifier, largest) if are_few else {},
+            examples=examples.result(),
+            chart_note=note,
+        )
+
+
+def _breakdowns(
+    store: ArchiveStore, classifier: Classifier, topics: Sequence[Topic]
+) -> dict[str, shapes.Breakdown]:
+    answers = store.answers(topics, BREAKDOWN_POSTS // len(topics))
+    return {t.name: breakdown(found, t, classifier) for t, found in zip(topics, answers, strict=True)}
 
 
 def _examples(
