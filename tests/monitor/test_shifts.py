@@ -66,6 +66,15 @@ def test_a_passing_change_is_one_shift_and_its_recovery_is_none(move, kind):
     assert shift.posts == counts[(shift.start_s - ORIGIN_S) // 60 : (shift.end_s - ORIGIN_S) // 60].sum()
 
 
+def test_a_dozen_posts_on_a_dormant_topic_are_a_small_surge():
+    counts = np.zeros((2 * WEEK, 5), np.int64)
+    counts[0, NEUTRAL], counts[WEEK + 10, NEUTRAL] = 1, 14
+    (shift,) = replay(counts)
+    assert (shift.kind, shift.posts) == ("surge", 14)
+    assert shift.size == pytest.approx(shift.observed / shift.baseline) == 14
+    assert shift.strength < 25
+
+
 def test_a_surge_counts_its_excess_posts_and_finds_its_peak():
     start = WEEK + 5 * HOUR
     changes = (start, 4 * HOUR, 0, 4), (start + 2 * HOUR, 30, 0, 2)
