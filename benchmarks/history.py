@@ -1,6 +1,7 @@
-"""The history's speed and upkeep, on real posts. See docs/history.md.
+"""The history's speed and upkeep, on real posts. See docs/speed.md.
 
 PYTHONPATH=tests python benchmarks/history.py week DATA FOLDER   # builds FOLDER once, then searches it
+PYTHONPATH=tests python benchmarks/history.py watch DATA
 PYTHONPATH=tests python benchmarks/history.py keep DATA
 PYTHONPATH=tests python benchmarks/history.py month DATA
 PYTHONPATH=tests python benchmarks/history.py agree DATA
@@ -19,6 +20,8 @@ import click
 import numpy as np
 import polars as pl
 import psutil
+import requests
+from commands import show
 from corpus import real_posts
 from stream import Stream, cpu_s, memory_mb
 
@@ -32,12 +35,21 @@ from moodwire.monitor.history.store import History
 from moodwire.monitor.history.upkeep import Upkeep
 from moodwire.monitor.history.writer import HistoryWriter
 from moodwire.monitor.topics.config import Topic
+from support.commands import MOODWIRE, Commands
 from support.one_answer import Answers
 
 DAY_MS = 86_400_000
 START_MS = 20_000 * DAY_MS
 DISTINCT_TEXTS = 1_000_000
 BRAND_SHARE = 0.003
+WATCH_QUESTIONS = (
+    "/api/series?topic=all&every_s=3600",
+    "/api/posts?topic=all",
+    "/api/posts?topic=all&sort=score&label=negative",
+    "/api/posts?topic=all&q={brand}",
+    "/api/breakdown?topic=all",
+    "/api/preview?q={brand}",
+)
 
 data_argument = click.argument("data", type=click.Path(exists=True, path_type=Path))
 
@@ -155,6 +167,51 @@ def week(data, folder, posts, runs):
         )
     day_mb = in_new_process(searched, location, brand, 1)[5]
     print(f"peak memory: {ours[5]:.0f} MB for the week, {day_mb:.0f} MB for its last day")
+
+
+@main.command()
+@data_argument
+@click.option("--posts", default=1_000_000)
+@click.option("--days", default=80)
+def watch(data, posts, days):
+    """Questions, `search` and recounts, on the history of a `watch` that has read some days of posts."""
+    made, end_s = Posts(data), int(time.time()) - 60
+    brand, start_s = made.brand(), end_s - days * 86_400
+    items = made.items(posts, start_s * 1000, end_s * 1000)
+    with TemporaryDirectory() as name, Commands(folder := Path(name)) as commands:
+        items.select("text", "id", "source", "author", "url", created_at="time_ms").write_ndjson(
+            folder / "posts.jsonl"
+        )
+        running = commands.start(
+            "watch", "posts.jsonl", "--data-dir", "kept", "--history-days", days + 1, "--port", 0
+        )
+
+        def report(name, work, *arguments):
+            began_s, before_s = time.monotonic(), cpu_s(running.process)
+            work(*arguments)
+            wall_s, spent_s = time.monotonic() - began_s, cpu_s(running.process) - before_s
+            print(f"| {name} | {wall_s:.2f} | {spent_s:.2f} | {memory_mb(running.process)} |", flush=True)
+
+        def until_counted(topic, count):
+            while running.json("/api/summary")["topics"][topic]["posts"] < count:
+                time.sleep(0.25)
+
+        def recount(topic, query, count):
+            requests.put(f"{running.url}/api/topics/{topic}", json={"query": query}).raise_for_status()
+            until_counted(topic, count)
+
+        print("| | wall s | CPU s | MB |")
+        report(f"watch reads {posts:,} posts", until_counted, "all", posts)
+        span = f"start_s={start_s}&end_s={end_s}"
+        for path in WATCH_QUESTIONS:
+            asked = f"{path.format(brand=brand)}&{span}"
+            report(path, lambda asked=asked: running.get(asked).raise_for_status())
+        for topic, query in (("brand", brand), ("common", "the")):
+            search = ["search", query, "--history", folder / "kept"]
+            show(f"search {query} --limit 20", [*MOODWIRE, *search, "--limit", 20])
+            show(f"search {query}", [*MOODWIRE, *search])
+            count = commands.run(*search).stdout.count("\n")
+            report(f"a recount of {query}, {count:,} matches", recount, topic, query, count)
 
 
 @main.command()
