@@ -38,14 +38,21 @@ _required_history = option("--history", metavar="LOCATION", required=True, help=
 def retention_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Passes the command one argument, `retention`."""
 
-    @option("--history-days", type=_POSITIVE, default=Retention.days, help="How long every post is kept.")
+    @option(
+        "--history-days", type=_POSITIVE, default=Retention.days, help="For how many days every post is kept."
+    )
     @option(
         "--history-topic-days",
         type=_POSITIVE,
         default=Retention.topic_days,
-        help="How long a post that matches a topic is kept.",
+        help="For how many days a post that matches a topic is kept.",
     )
-    @option("--history-gb", type=_POSITIVE, default=Retention.gigabytes, help="Over this, the oldest go.")
+    @option(
+        "--history-gb",
+        type=_POSITIVE,
+        default=Retention.gigabytes,
+        help="The size limit. Over it, the oldest posts go.",
+    )
     @wraps(command)
     def with_retention(history_days: float, history_topic_days: float, history_gb: float, **rest: Any) -> Any:
         return command(retention=Retention(history_days, history_topic_days, history_gb), **rest)
@@ -96,10 +103,14 @@ def keep(
 @click.command()
 @click.argument("query")
 @_required_history
-@option("--since", metavar="TIME", help="A date, a time, or an age such as 36h or 7d.")
-@option("--until", metavar="TIME", help="Likewise. Posts from this moment on are left out.")
+@option("--since", metavar="TIME", help="Only posts from this date, time or age (36h, 7d) on.")
+@option("--until", metavar="TIME", help="Only posts before this date, time or age.")
 @option("--timezone", metavar="ZONE", default="UTC", help="Of the times given and printed.")
-@option("--label", type=click.Choice(["negative", "neutral", "positive", "unscored"]), help="Only these.")
+@option(
+    "--label",
+    type=click.Choice(["negative", "neutral", "positive", "unscored"]),
+    help="Only posts with this label.",
+)
 @option("--limit", type=click.IntRange(0), help="Stop after this many posts.")
 @option(
     "--format",

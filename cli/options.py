@@ -46,7 +46,7 @@ def topic_options(command: Command) -> Command:
         type=LINE,
         multiple=True,
         metavar="NAME=QUERY",
-        help="Repeatable. Default: all=*",
+        help="A topic to count. A bare NAME is its own query. Repeatable. Default: all=*",
     )(command)
 
 

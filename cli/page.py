@@ -27,7 +27,9 @@ def page_options(*, trusts_loopback: bool) -> Callable[[Callable[..., Result]], 
 
     def decorate(command: Callable[..., Result]) -> Callable[..., Result]:
         @host_option
-        @option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes a free one.")
+        @option(
+            "--port", type=click.IntRange(0, 65535), default=8000, help="The page's port. 0 takes a free one."
+        )
         @option(
             "--host-name",
             "host_names",

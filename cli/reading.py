@@ -23,7 +23,9 @@ _OPTIONS: dict[str, Callable[[Any], Any]] = {
     "text_field": option("--text-field", metavar="NAME", help="The column or key with the text, if unusual."),
     "time_field": option("--time-field", metavar="NAME", help="The column or key with the time, or 'none'."),
     "id_field": option("--id-field", metavar="NAME", help="The column or key with the id, or 'none'."),
-    "author_field": option("--author-field", metavar="NAME", help="The one with the author, or 'none'."),
+    "author_field": option(
+        "--author-field", metavar="NAME", help="The column or key with the author, or 'none'."
+    ),
     "keep_fields": option(
         "--keep-field",
         "keep_fields",
@@ -33,7 +35,12 @@ _OPTIONS: dict[str, Callable[[Any], Any]] = {
         help="A column or key of your own to keep with each post. Repeatable.",
     ),
     "time_format": option("--time-format", metavar="FORMAT", help="Of unusual times, like '%d.%m.%Y %Hh%M'."),
-    "timezone": option("--timezone", metavar="ZONE", default="UTC", help="Local time, such as Asia/Almaty."),
+    "timezone": option(
+        "--timezone",
+        metavar="ZONE",
+        default="UTC",
+        help="The zone of times that name none, and of an archive's days, such as Asia/Almaty.",
+    ),
     "date_order": option(
         "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read a date like 03/04/2024."
     ),

@@ -127,7 +127,7 @@ def explore(
         stop, (books, _) = stop_on_signal(), reader.snapshot().totals()
         if unread := reader.snapshot().unread:
             log.error("%s", unread)
-        log.info("counted %s posts; your topics and labels are kept in %s", f"{books['counted']:,}", folder)
+        log.info("counted %s; your topics and labels are kept in %s", _posts(books["counted"]), folder)
         with serving(reader, listener, page.access, command="explore") as address:
             log.info("serving %s until Ctrl-C", address)
             if open_page and sys.stderr.isatty():
@@ -153,10 +153,14 @@ def _read(files: tuple[str, ...], kafka: "KafkaSettings | None", reading: "ReadO
     return Reading([source], lambda: (topic.position_records, topic.size_records))
 
 
+def _posts(count: int) -> str:
+    return "1 post" if count == 1 else f"{count:,} posts"
+
+
 def _print_summary(summary: "Summary", out: Path) -> None:
     from .progress import by_class, remark_on
 
-    click.echo(f"counted {summary.counted:,} posts{remark_on(summary.dropped)}")
+    click.echo(f"counted {_posts(summary.counted)}{remark_on(summary.dropped)}")
     if summary.undated or summary.future:
         click.echo(
             f"{summary.undated:,} have no date and {summary.future:,} a future one, so they are not charted; "
@@ -167,5 +171,5 @@ def _print_summary(summary: "Summary", out: Path) -> None:
     width = max(map(len, summary.topics))
     for name, counts in summary.topics.items():
         shifts = sum(shift.topic == name for shift in summary.shifts)
-        click.echo(f"{name:{width}}  {counts.posts:,} posts: {by_class(vars(counts))}; shifts: {shifts}")
+        click.echo(f"{name:{width}}  {_posts(counts.posts)}: {by_class(vars(counts))}; shifts: {shifts}")
     click.echo(f"report: {out / 'report.html'}")

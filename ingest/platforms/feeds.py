@@ -1,4 +1,7 @@
-"""RSS and Atom, and the stream of XML that they share with the exports of WordPress and Disqus."""
+"""RSS and Atom, and the stream of XML that they share with the exports of WordPress and Disqus.
+
+feedparser-rs is no substitute: it holds a whole feed in memory, and loses entries with a bare `&`.
+"""
 
 import codecs
 import re

@@ -1,4 +1,4 @@
-"""A history: the table of posts, its ledger, and the small tables beside it. See docs/history.md."""
+"""A history: the table of posts, its ledger, and the small tables beside it. See docs/storage.md."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

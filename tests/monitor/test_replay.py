@@ -17,6 +17,7 @@ import polars as pl
 import pytest
 
 import moodwire as package
+from moodwire.errors import MoodwireError
 from moodwire.monitor.read import archive, spool
 from moodwire.monitor.services.replay.tables import write_table
 from support.commands import MOODWIRE
@@ -229,6 +230,15 @@ def test_a_report_spends_its_posts_on_busy_buckets_and_on_undated_ones(replay, t
     assert len(hours) > 220
 
 
+def test_of_many_long_posts_only_the_shortest_get_shares(monkeypatch, tmp_path):
+    monkeypatch.setattr("moodwire.monitor.read.posts._SQUARED_WORDS", 100)
+    texts = ["Zorvex is " + "really " * 20 + "awful", "Zorvex is awful"]
+    package.replay(pl.Series(texts), "zorvex").write(tmp_path / "out")
+    parts = {post["text"]: post["parts"] for post in report_of(tmp_path)["examples"]["zorvex"]}
+    assert [(part["share"], part["matched"]) for part in parts[texts[0]]] == [(None, True), (None, False)]
+    assert min(part["share"] for part in parts[texts[1]]) < 0
+
+
 def test_a_report_keeps_the_buckets_asked_for_or_says_why_not(moodwire, tmp_path):
     for days, every_s in ((10, 60), (100, 300)):
         posts = write_lines(tmp_path / "a.jsonl", dated(START_S + 1, START_S + days * 86_400 + 60))
@@ -269,6 +279,11 @@ def test_a_notebook_gets_frames_whose_rows_join_back(tmp_path):
     assert pl.read_parquet(tmp_path / "out/scored_posts.parquet").equals(result.posts)
 
 
+def test_a_notebook_that_gives_a_list_of_texts_is_told_to_give_a_frame():
+    with pytest.raises(MoodwireError, match=r"I love it: no such file.*give them as a frame"):
+        package.replay(["I love it", "I hate it"])
+
+
 def test_an_archive_too_large_for_memory_gives_the_same_results(monkeypatch):
     posts = pl.DataFrame(make_posts(20_000, start_s=START_S, end_s=START_S + 86_400)).sample(
         20_000, shuffle=True, seed=0
@@ -277,6 +292,7 @@ def test_an_archive_too_large_for_memory_gives_the_same_results(monkeypatch):
     monkeypatch.setattr(archive, "_MATCHES_IN_MEMORY", 5000)
     monkeypatch.setattr(spool, "_RUN_MATCHES", 5000)
     monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 5000)
+    monkeypatch.setattr(spool, "_UNPACKED_BYTES", 5000)
     in_parts = package.replay(posts, ["zorvex", "*"])
     assert in_parts.posts.equals(whole.posts)
     assert in_parts.series.equals(whole.series)

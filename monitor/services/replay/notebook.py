@@ -1,6 +1,7 @@
 """`moodwire.replay`: a replay for a notebook or a script."""
 
 from collections.abc import Iterable, Mapping
+from os.path import lexists
 from pathlib import Path, PurePath
 from threading import Event
 from typing import Any, cast
@@ -8,6 +9,7 @@ from typing import Any, cast
 import polars as pl
 
 from ....ingest.files import ReadOptions, frame_items, open_archives
+from ....ingest.items import SourceError
 from ....ingest.sources import read_all
 from ....model import Classifier
 from ...read.archive import describe
@@ -50,7 +52,13 @@ def replay(
 def _paths(posts: Any) -> list[str] | None:
     if isinstance(posts, pl.LazyFrame) or hasattr(posts, "columns") or hasattr(posts, "to_frame"):
         return None
-    return [str(path) for path in ([posts] if isinstance(posts, str | PurePath) else posts)]
+    paths = [str(path) for path in ([posts] if isinstance(posts, str | PurePath) else posts)]
+    if paths and paths[0] != "-" and not (lexists(paths[0]) or isinstance(posts, PurePath)):
+        raise SourceError(
+            f"{paths[0]:.200}: no such file or directory. "
+            'To replay texts, give them as a frame: polars.DataFrame({"text": texts})'
+        )
+    return paths
 
 
 def _as_polars(frame: Any) -> pl.DataFrame:

@@ -51,7 +51,8 @@ function lossNotice({ losses }) {
     .map((loss) => loss.until)
     .sort()
     .at(-1);
-  const text = `${records ? countText(records) : "Some"} Kafka records could not be read (${reasons}).`;
+  const lost = records ? `${countText(records)} Kafka records` : "Some posts";
+  const text = `${lost} could not be read (${reasons}).`;
   return notice("warning", `Some time before ${noticeTime(last)} is incomplete.`, text);
 }
 
