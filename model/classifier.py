@@ -83,7 +83,7 @@ class Classifier:
         self._word_list = WordList(bundle.words, manifest.normalisation) if bundle.words else None
         self._detector = LanguageDetector(manifest.detector, bundle.language_scores)
         self._language_of_tag = pl.Series("lang", [language_of(tag) for tag in manifest.detector.tags])
-        self._tag_is_scored = np.isin(manifest.detector.tags, manifest.languages)
+        self._tag_is_scored = np.array([tag in manifest.languages for tag in manifest.detector.tags])
         self._class_columns = [LABELS.index(label) for label in manifest.classes]
         self._words = WordCache(self._describe)
 

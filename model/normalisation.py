@@ -5,7 +5,7 @@ import string
 import numpy as np
 import polars as pl
 
-from .words import LINK, SHORT_CODE
+from .words import LINK, SHORT_CODE, find_all
 
 LINK_WORD = "http"
 MENTION_WORD = "@user"
@@ -59,7 +59,7 @@ def tag_parts(spellings: pl.Series) -> pl.Series:
     """The words in each hashtag, handle or short code, as typed: three in `#BBCNews_24`, none in `news`."""
     names = spellings.str.extract(rf"^([#@][^@.]+|{SHORT_CODE}$)").fill_null("")
     apart = names.str.replace_all(r"(\p{Ll})(\p{Lu})|(\p{Lu})(\p{Lu}\p{Ll}{2})", "$1$3 $2$4")
-    return apart.str.extract_all(_TAG_PART)
+    return find_all(apart, _TAG_PART)
 
 
 def is_link(words: pl.Series) -> pl.Series:
@@ -86,5 +86,5 @@ def _unstretched(text: str) -> str:
     thirds = np.flatnonzero(repeats[1:] & repeats[:-1] & (characters[2:] != _NEWLINE)) + 2
     kept = np.ones(len(characters), dtype=np.bool_)
     kept[thirds] = False
-    kept[thirds[~np.isin(characters[thirds], _OFTEN_DOUBLED)] - 1] = False
+    kept[thirds[(characters[thirds, None] != _OFTEN_DOUBLED).all(axis=1)] - 1] = False
     return characters[kept].tobytes().decode("utf-32-le")

@@ -1,7 +1,6 @@
 """The vocabulary: it regroups words into the network's steps, and cuts each step into pieces."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,17 @@ from numpy.typing import NDArray
 
 from .bundle import FORMAT
 from .normalisation import clean, normalise, plain_letters, tag_parts
-from .words import TARGET, UNSPACED, Words, number_words, offsets_of, spans, split_as_format_2, split_words
+from .words import (
+    NO_WORD,
+    TARGET,
+    UNSPACED,
+    Words,
+    number_words,
+    offsets_of,
+    spans,
+    split_as_format_2,
+    split_words,
+)
 
 MAX_PIECES = 12
 UNKNOWN_PIECE = 0
@@ -57,6 +66,7 @@ class Vocabulary:
 
         library: Any = sentencepiece
         self._processor = library.SentencePieceProcessor(model_proto=model)
+        self._known_sizes = np.zeros(len(self), dtype=np.uint8)
         self._is_format_2 = bundle_format == 2
         self.split = split_as_format_2 if self._is_format_2 else split_words
 
@@ -74,9 +84,8 @@ class Vocabulary:
         letters = likely.filter(words.spellings.gather(likely).str.contains(f"^{UNSPACED}")).to_numpy()
         if self._is_format_2 or not len(letters):
             return words, begins
-        letter_numbers = _numbers_by_id(words, letters)[words.ids]
-        at = np.flatnonzero(letter_numbers >= 0)
-        spelled = clean(words.spellings.gather(letters)).gather(letter_numbers[at])
+        at, met = _occurrences(words, letters)
+        spelled = clean(words.spellings.gather(letters)).gather(met)
         starts_post = np.zeros(len(words.ids) + 1, dtype=np.bool_)
         starts_post[words.offsets] = True
         starts_run = (np.diff(at, prepend=-2) > 1) | starts_post[at]
@@ -87,9 +96,8 @@ class Vocabulary:
         pieces = number_words(joined, np.array([len(joined)]))
         ids = words.ids.copy()
         ids[at[begins[at]]] = pieces.ids + len(words.spellings)
-        return Words(ids, words.offsets, pl.concat([words.spellings, pieces.spellings])).keeping(
-            begins
-        ), begins
+        spellings = pl.concat([words.spellings, pieces.spellings])
+        return Words(ids, words.offsets, spellings).keeping(begins), begins
 
     def cut(self, words: pl.Series) -> Pieces:
         heads = words.str.head(_MAX_CHARACTERS)
@@ -103,13 +111,14 @@ class Vocabulary:
         sizes = letters.str.len_chars().to_numpy()
         ids = self._encode(_lines(letters, starts_run).item()[1:] + "\n", word_start="")
         is_boundary = np.zeros(int(sizes.sum()) + 1, dtype=np.bool_)
-        is_boundary[offsets_of(self._piece_sizes[ids[ids != END_OF_WORD_PIECE]])] = True
+        is_boundary[offsets_of(self._sizes(ids[ids != END_OF_WORD_PIECE]))] = True
         return is_boundary[offsets_of(sizes)[:-1]]
 
-    @cached_property
-    def _piece_sizes(self) -> NDArray[np.uint32]:
-        pieces: list[str] = self._processor.id_to_piece(list(range(len(self))))
-        return pl.Series(pieces).str.len_chars().to_numpy()
+    def _sizes(self, ids: NDArray[np.int32]) -> NDArray[np.uint8]:
+        """Each piece's number of characters. They are asked for when first met: all would take 0.1 s."""
+        unknown: list[int] = list(set(ids[self._known_sizes[ids] == 0].tolist()))
+        self._known_sizes[unknown] = [len(piece) for piece in self._processor.id_to_piece(unknown)]
+        return self._known_sizes[ids]
 
     def _encode(self, lines: str, word_start: str) -> NDArray[np.int32]:
         # One call for many words is four times as fast as one for each.
@@ -133,21 +142,22 @@ def _open_hashtags(words: Words) -> Words:
     sizes = parts.list.len().to_numpy().astype(np.int64)
     firsts, spelled = offsets_of(sizes)[:-1], parts.explode()
     spelled = spelled.scatter(firsts, "#" + spelled.gather(firsts))
-    tag_numbers = _numbers_by_id(words, tags)[words.ids]
-    at = np.flatnonzero(tag_numbers >= 0)
-    met = tag_numbers[at]
-    repeats = np.ones(len(words.ids), dtype=np.int64)
-    repeats[at] = sizes[met]
-    ids, moved = np.repeat(words.ids, repeats), offsets_of(repeats)
-    ids[spans(moved[at], sizes[met])] = spans(firsts[met], sizes[met]) + len(words.spellings)
-    return Words(ids, moved[words.offsets], pl.concat([words.spellings, spelled]))
+    at, met = _occurrences(words, tags)
+    more = sizes[met] - 1
+    ids, added = np.insert(words.ids, np.repeat(at, more), NO_WORD), offsets_of(more)
+    ids[spans(at + added[:-1], sizes[met])] = spans(firsts[met], sizes[met]) + len(words.spellings)
+    offsets = words.offsets + added[at.searchsorted(words.offsets)]
+    return Words(ids, offsets, pl.concat([words.spellings, spelled]))
 
 
-def _numbers_by_id(words: Words, chosen: NDArray[np.integer]) -> NDArray[np.int32]:
-    """For each id, `TARGET` among them, its index in `chosen`, or -1."""
-    numbers = np.full(len(words.spellings) - TARGET, -1, dtype=np.int32)
+def _occurrences(words: Words, chosen: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where in `words.ids` the `chosen` ids stand, and the index in `chosen` of each of those."""
+    is_chosen = np.zeros(len(words.spellings) - TARGET, dtype=np.bool_)  # `TARGET` indexes from the end.
+    is_chosen[chosen] = True
+    at = np.flatnonzero(is_chosen.take(words.ids))
+    numbers = np.empty(len(words.spellings), dtype=np.int64)
     numbers[chosen] = np.arange(len(chosen))
-    return numbers
+    return at, numbers.take(words.ids[at])
 
 
 def _lines(letters: pl.Series, breaks: NDArray[np.bool_]) -> pl.Series:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .words import NO_WORD
 
 _SLOTS_A_WORD = 8
+_AGING_PART = 4  # The oldest quarter of the rows.
 
 
 class WordCache:
@@ -34,9 +35,15 @@ class WordCache:
         slots = (hashes & np.uint64(len(self._rows) - 1)).view(np.int64)
         with self._lock:
             rows = self._rows.take(slots).astype(np.int64)
-            new = np.flatnonzero(self._hashes.take(rows) != hashes)
+            is_known = self._hashes.take(rows) == hashes
+            is_aging = (rows - self._next_row) & (self._size - 1) < self._size // _AGING_PART
             tables = [table.take(np.append(rows, NO_WORD), axis=0) for table in self._tables]
+        # A word that is still in use gets a fresh row before its own is overwritten: a second chance.
+        aging, new = np.flatnonzero(is_known & is_aging), np.flatnonzero(~is_known)
+        if len(aging):
+            self._keep(slots[aging], (hashes[aging], *(table.take(aging, axis=0) for table in tables)))
         if len(new):
+            new = new[_alphabetical(spellings.gather(new))]
             computed = self._compute(spellings.gather(new))
             for table, values in zip(tables, computed, strict=True):
                 table[new] = values
@@ -51,3 +58,9 @@ class WordCache:
             self._rows[slots[:count]] = np.arange(start, start + count)
             for table, values in zip((self._hashes, *self._tables), columns, strict=True):
                 table[start : start + count] = values[:count]
+
+
+def _alphabetical(words: pl.Series) -> NDArray[np.int64]:
+    """The order of their first eight bytes. In it a tokenizer's trie stays in the CPU's cache."""
+    heads = (words + "\0" * 8).cast(pl.Binary).bin.head(8)
+    return heads.bin.reinterpret(dtype=pl.UInt64, endianness="big").to_numpy().argsort()

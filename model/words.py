@@ -24,8 +24,7 @@ _INVISIBLE = (
 # Scraped posts often have a link run into the word before it.
 _LINK_OPENINGS = ("http://", "https://", "pic.twitter.com/")
 _WHOLE_OPENINGS = ("http://pic.twitter.com/", "https://pic.twitter.com/", *_LINK_OPENINGS)
-# `\w` is spelled in few ranges, because polars builds the automaton again for each batch, at a cost that
-# follows their number.
+# `\w` is spelled in few ranges, because the cost of building the regex's automaton follows their number.
 _FORMAT_2_LETTER = (
     r"[[\w&&[\x00-\u06ff\u2100-\u24ff\ufb00-\ufdff\ufe70-\uff5a]][\u0700-\u1fff--\p{P}]"
     r"\u3131-\u318e\uac00-\ud7ff\U0001d400-\U0001d7ff]"
@@ -85,7 +84,8 @@ class Words:
 
     def keeping(self, kept: NDArray[np.bool_]) -> "Words":
         """The same posts, with only those of `ids` that are `kept`."""
-        return Words(self.ids[kept], offsets_of(kept)[self.offsets], self.spellings)
+        dropped_before = np.flatnonzero(~kept).searchsorted(self.offsets)
+        return Words(self.ids[kept], self.offsets - dropped_before, self.spellings)
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,14 @@ def locate(text: str, words: Iterable[str]) -> Iterator[tuple[int, int]]:
         yield start, end
 
 
+def find_all(texts: pl.Series, pattern: str) -> pl.Series:
+    """`str.extract_all`, but quicker by some milliseconds a call.
+
+    Given one pattern, polars builds its automaton anew. Given a column of them, it keeps what it has built.
+    """
+    return texts.str.extract_all(pl.Series([pattern]).gather(np.zeros(len(texts), dtype=np.uint32)))
+
+
 def number_words(running: pl.Series, lengths: NDArray[np.integer]) -> Words:
     """Posts of `lengths` words, from all their words in order."""
     return _numbered(running, _indexes_of_equals(running.hash().to_numpy()), lengths)
@@ -144,7 +152,9 @@ def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.i
 
 def offsets_of(lengths: NDArray[np.integer] | NDArray[np.bool_]) -> NDArray[np.int64]:
     """Where each span starts when they are laid end to end, and then where the last ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
 
 
 def _spaced(openings: Iterable[str]) -> dict[str, str]:
@@ -152,7 +162,7 @@ def _spaced(openings: Iterable[str]) -> dict[str, str]:
 
 
 def _split(texts: pl.Series, prepared: pl.Series, pattern: str) -> Words:
-    words = prepared.str.extract_all(pattern)
+    words = find_all(prepared, pattern)
     lengths = words.list.len().fill_null(0).to_numpy()
     return replace(number_words(words.explode().drop_nulls(), lengths), texts=texts)
 

@@ -111,6 +111,15 @@ def test_a_cache_computes_a_word_once_and_ends_in_a_row_of_zeros():
     assert computed == ["a", "bb", "ccc"]
 
 
+def test_a_word_in_steady_use_outlives_the_words_that_came_once():
+    computed = []
+    cache = WordCache(lambda words: computed.extend(words) or (np.zeros(len(words)),), size=1024)
+    for batch in range(40):
+        cache.tables(pl.Series([*map(str, range(50)), *(f"{batch}.{word}" for word in range(100))]))
+    # The ring went round four times. A few words lose their slot to another, and are computed again.
+    assert sum("." not in word for word in computed) < 150
+
+
 def test_a_cache_that_overflows_stays_right():
     cache, rng = (
         WordCache(lambda words: (words.cast(pl.Int64).to_numpy(),), size=16),
