@@ -5,30 +5,28 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ...model.normalisation import clean, is_link, tag_parts
+from ...model.normalisation import is_link, tag_parts
 from ...model.words import split_words
+from .folding import StemSearch, cleaned_words, fold
 
 MAX_TERM_LETTERS = 140
 PUNCTUATION, NO_TERMS = -1, 0
 
 # Symbols such as + & $ % stay words, so that `c++` is not `c`.
 _PUNCTUATION = r"^[\p{P}\p{Cf}`--[&%#@]]+$"
+# Cleaning leaves something of each of these letters, which it may not of Arabic's presentation forms.
+_SURELY_NO_PUNCTUATION = r"[\p{Lu}\p{Ll}\p{Lo}\d--[\ufb50-\ufeff]]"
+# A search for the stems takes some milliseconds to start, in which this many words could be folded.
+SEARCH_FROM_WORDS = 6000
 
 _PLAIN_WORD = re.compile("[#@]?[a-zA-Z0-9à-öø-ÿА-яәғқңөұүһі]+")
-
-# Accents and Arabic's hamza. The breve stays, because й is not и to anyone.
-_ACCENTS = r"[\u0300-\u0305\u0307-\u036f\u0653-\u0655]"
-# Letters that people type as another when their keyboard lacks them: Latin, Greek, Kazakh and Arabic.
-_TYPED_AS = {
-    **dict(zip("ăğıłøđςәғқңөұүһіٱىة", "agilodσагкноуухиايه", strict=True)),
-    **{"ß": "ss", "æ": "ae", "œ": "oe"},
-}
 
 # What may be joined to the front of a word: a sign, a French or Italian article, an Arabic particle.
 _LEAD = re.compile(r"[#@]?(?:(?:[ldj]|qu|un|dell|dall|nell|sull|all)')?")
@@ -73,17 +71,6 @@ class Stem:
     ending: str
     is_folded: bool
     lead: re.Pattern[str] = _LEAD
-
-
-def fold(cleaned: pl.Series) -> pl.Series:
-    """The spelling that a word shares with all the ways in which it is typed: `Nestlé` and `nestle`."""
-    odd = (cleaned.str.len_bytes() > cleaned.str.len_chars()).arg_true()
-    bare = cleaned.gather(odd).str.normalize("NFD").str.replace_all(_ACCENTS, "").str.normalize("NFC")
-    return cleaned.clone().scatter(odd, bare.str.replace_many(_TYPED_AS))
-
-
-def cleaned_words(words: pl.Series) -> pl.Series:
-    return clean(words).str.replace("&amp;", "&", literal=True)
 
 
 def query_words(text: str) -> list[str]:
@@ -153,6 +140,20 @@ class TermIndex:
 
     def look_up(self, words: pl.Series) -> NDArray[np.int32]:
         """For each word, the number of its set in `term_sets`, or PUNCTUATION."""
+        if len(words) < SEARCH_FROM_WORDS:
+            return self._look_up(words)
+        rows = words.to_frame("word").select(self._could_count.arg_true()).to_series()
+        found = np.full(len(words), NO_TERMS, dtype=np.int32)
+        found[rows.to_numpy()] = self._look_up(words.gather(rows))
+        return found
+
+    @cached_property
+    def _could_count(self) -> pl.Expr:
+        """True of every `word` that matches a term or is punctuation, and of few others."""
+        word = pl.col("word")
+        return StemSearch(list(self._by_text)).in_words(word) | ~word.str.contains(_SURELY_NO_PUNCTUATION)
+
+    def _look_up(self, words: pl.Series) -> NDArray[np.int32]:
         cleaned = cleaned_words(words)
         folded = fold(cleaned)
         found = np.where(cleaned.str.contains(_PUNCTUATION).to_numpy(), PUNCTUATION, NO_TERMS)

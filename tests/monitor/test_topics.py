@@ -1,6 +1,7 @@
 import os
 import random
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -13,9 +14,11 @@ from moodwire.monitor.topics.config import Topic, TopicsConfig, checked_topic, l
 from moodwire.monitor.topics.matcher import Matcher
 from moodwire.monitor.topics.parser import QueryError, parse
 from moodwire.monitor.topics.prefilter import could_match
-from moodwire.monitor.topics.terms import query_words
+from moodwire.monitor.topics.terms import SEARCH_FROM_WORDS, Term, TermIndex, query_words
 from support.monitors import items_of
 from support.streams import make_posts
+
+MANY_STEMS = [Topic(f"t{number}", f"q{number}") for number in range(201)]
 
 
 def match(queries, texts, **fields):
@@ -23,7 +26,7 @@ def match(queries, texts, **fields):
     matcher = Matcher([parse(query) for query in queries])
     targets, topics = matcher.match(split_words(items["text"]), items.select(**matcher.columns))
     for number, query in enumerate(queries):
-        for others in ([], [Topic("many", "qa OR qb OR qc OR qd OR qe")]):  # Many stems take another way.
+        for others in ([], MANY_STEMS):  # With many, no sieve comes before the search.
             passes = items.with_columns(passes=could_match([Topic("t", query), *others]))["passes"]
             assert passes.gather(targets.rows[topics == number]).all(), f"the prefilter loses {query}"
     return targets, topics
@@ -214,6 +217,26 @@ def test_a_large_batch_is_prefiltered_and_gives_the_same_matches(shipped_classif
     whole, part = pipeline.matches(items), pipeline.matches(items[:-1])
     assert len(part) > 300
     assert whole.filter(pl.col("row") < len(items) - 1).equals(part)
+
+
+def test_many_new_words_are_searched_first_and_give_the_same_terms():
+    typed = [
+        "Zorvex's",
+        "#BoycottZORVEX",
+        "𝐳orve\u0301x",
+        "zor_vex",
+        "ДОСТАВКУ",
+        "서비스가",
+        "…",
+        "ʼ",
+        "&amp;",
+        "no",
+    ]
+    terms = [Term(text, "inflected") for text in ("zorvex", "доставка", "서비스", "&")]
+    index = TermIndex(terms)
+    alone = index.look_up(pl.Series(typed)).tolist()
+    assert [int(np.sign(found)) for found in alone] == [1, 1, 1, 0, 1, 1, -1, -1, 1, 0]
+    assert index.look_up(pl.Series(typed * SEARCH_FROM_WORDS)).tolist() == alone * SEARCH_FROM_WORDS
 
 
 def test_the_prefilter_rules_out_what_holds_no_stem():
