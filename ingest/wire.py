@@ -75,19 +75,25 @@ def _lines(
         if not value or value.isspace():
             refused[len(lines)] = Drop("malformed", "the record has no value"), b""
             lines.append(b"null")
-        elif len(value) > MAX_RECORD_LINES and _is_too_large(value):
+        elif (own := _lines_of(value)) is None:
             refused[len(lines)] = Drop("too_large", _LIMITS), value
             lines.append(b"null")
-        elif 10 not in value or _is_one_document(value):  # 10 is a newline, and quicker to find as a number.
-            lines.append(value)
         else:
-            lines += value.removesuffix(b"\n").split(b"\n")
+            lines += own
         ends.append(len(lines))
     return lines, np.array(ends, np.intp), refused
 
 
-def _is_too_large(value: bytes) -> bool:
-    return len(value) > MAX_RECORD_BYTES or value.count(b"\n") > MAX_RECORD_LINES
+def _lines_of(value: bytes) -> list[bytes] | None:
+    """None if the record is too large."""
+    if len(value) > MAX_RECORD_BYTES:
+        return None
+    lines = value.split(b"\n", MAX_RECORD_LINES + 1)
+    if len(lines) > MAX_RECORD_LINES + 1:
+        return None
+    if len(lines) == 1 or _is_one_document(value):
+        return [value]
+    return lines if lines[-1] else lines[:-1]
 
 
 def _is_one_document(value: bytes) -> bool:

@@ -20,8 +20,8 @@ from .records import PartitionPieces, Piece, believed_ms, items_of
 from .settings import REQUEST_TIMEOUT_MS, KafkaSettings, KafkaUnavailable
 from .topic import TopicProbe
 
-# Reached only under a backlog. A batch has a fixed cost of about 20 ms, and the bytes bound its memory.
-BATCH_ITEMS = 40_000
+# Reached only under a backlog. A large batch spreads its fixed cost, and the bytes bound its memory.
+BATCH_ITEMS = 80_000
 BATCH_BYTES = 16 << 20
 FETCH_BYTES = 4 << 20
 POLL_MS = 500

@@ -7,7 +7,7 @@ themselves are read here. The format is at https://kafka.apache.org/documentatio
 
 import gzip
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from io import BytesIO
 from itertools import chain, groupby
 from typing import Any, cast
@@ -20,6 +20,7 @@ from kafka import codec
 from kafka.consumer.fetcher import Fetcher
 from kafka.record import util
 from kafka.record.default_records import DefaultRecordBatch
+from numpy.typing import NDArray
 
 from .. import wire
 
@@ -32,6 +33,7 @@ OLDEST_TIMESTAMP_MS = 946_684_800_000  # The year 2000. An earlier timestamp was
 _decode_snappy: Callable[[bytes], bytes] = cast(Any, codec).snappy_decode
 _decode_varint: Callable[[bytes, int], tuple[int, int]] = cast(Any, util).decode_varint
 
+_NEWLINE = ord("\n")
 _TOO_LARGE = f"the record's batch unpacks to over {MAX_BATCH_BYTES:,} bytes"
 _TRANSACTIONAL = DefaultRecordBatch.TRANSACTIONAL_MASK | DefaultRecordBatch.CONTROL_MASK
 _UNPACKERS: dict[int, Callable[[bytes], Any]] = {
@@ -45,17 +47,74 @@ _UNPACKERS: dict[int, Callable[[bytes], Any]] = {
 }
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Piece:
     """Consecutive records of one partition."""
 
     partition: int
-    offsets: list[int] = field(default_factory=list[int])
-    timestamps: list[int] = field(default_factory=list[int])
-    values: list[bytes | None] = field(default_factory=list[bytes | None])
-    size_bytes: int = 0
-    lines: int = 0  # About the number of items that it holds.
+    offsets: NDArray[np.int64]
+    timestamps: NDArray[np.int64]
+    values: list[bytes | None]
+    size_bytes: int
+    lines: int  # About the number of items that it holds.
     is_refused: bool = False  # Its batch was too large to unpack, so the values are None.
+
+
+class _Records:
+    """Unpacked records on their way to a piece. Python only finds where each starts, and numpy reads them."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+        self._starts: list[int] = []  # Of each record, after its length.
+        self._batches: list[tuple[int, int, int, bool]] = []
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._data) >= PIECE_BYTES
+
+    def add(self, batch: Any, data: bytes, start: int) -> int:
+        """Adds the batch's records from byte `start` on until it is full, and returns where it stopped."""
+        starts, held, shift = self._starts, len(self._starts), len(self._data) - start
+        end, limit = start, min(PIECE_BYTES - shift, len(data))
+        while end < limit:
+            length, at = _decode_varint(data, end)
+            starts.append(at + shift)
+            end = at + length
+        self._data += memoryview(data)[start:end]
+        is_dated_whole = bool(batch.attributes & batch.TIMESTAMP_TYPE_MASK)  # By the broker.
+        timestamp = batch.max_timestamp if is_dated_whole else batch.first_timestamp
+        self._batches.append((len(starts) - held, batch.base_offset, timestamp, is_dated_whole))
+        return end
+
+    def piece(self, partition: int, first_offset: int) -> Piece:
+        data, batches = bytes(self._data), np.array(self._batches, np.int64).reshape(-1, 4)
+        base_offsets, base_timestamps, is_dated_whole = np.repeat(batches[:, 1:], batches[:, 0], axis=0).T
+        octets = np.frombuffer(data, np.uint8)
+        at = np.array(self._starts, np.int64) + 1  # After a byte of unused attributes.
+        timestamp_deltas, at = _varints(octets, at)
+        offset_deltas, at = _varints(octets, at)
+        key_lengths, at = _varints(octets, at)
+        value_lengths, at = _varints(octets, at + np.maximum(key_lengths, 0))
+
+        offsets = base_offsets + offset_deltas
+        timestamps = base_timestamps + np.where(is_dated_whole, 0, timestamp_deltas)
+        is_new = offsets >= first_offset
+        spans = zip(at[is_new].tolist(), (at + value_lengths)[is_new].tolist(), strict=True)
+        values = [data[start:end] if end >= start else None for start, end in spans]
+        lines = len(values) + int(np.count_nonzero(octets == _NEWLINE))
+        return Piece(partition, offsets[is_new], timestamps[is_new], values, len(data), lines)
+
+
+def _varints(octets: NDArray[np.uint8], at: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The zigzag varint that starts at each position, and where each ends."""
+    zigzag, goes_on = np.zeros(len(at), np.uint64), np.ones(len(at), np.bool_)
+    for shift in range(0, 64, 7):
+        octet = octets.take(at, mode="clip") * goes_on
+        zigzag |= (octet & 127).astype(np.uint64) << np.uint64(shift)
+        at, goes_on = at + goes_on, octet > 127
+        if not goes_on.any():
+            break
+    return (zigzag >> 1).astype(np.int64) ^ -(zigzag & 1).astype(np.int64), at
 
 
 class _AsRecord:
@@ -66,7 +125,7 @@ class _AsRecord:
     headers = ()
 
     def __init__(self, piece: Piece) -> None:
-        self.offset, self.value = piece.offsets[-1], (piece,)  # The library takes the value's length.
+        self.offset, self.value = int(piece.offsets[-1]), (piece,)  # The library takes the value's length.
         self.size_in_bytes = piece.size_bytes  # A partition that gave bytes goes last in the next fetch.
 
     def validate_crc(self) -> bool:
@@ -90,51 +149,28 @@ class _InPieces:
 
     def __iter__(self) -> Iterator[_AsRecord]:
         pieces = self._pieces() if self.magic >= 2 else self._legacy_pieces()
-        return (_AsRecord(piece) for piece in pieces if piece.offsets)
+        return (_AsRecord(piece) for piece in pieces if piece.values)
 
     def _pieces(self) -> Iterator[Piece]:
-        piece = Piece(self._partition)
+        records = _Records()
         for batch in self._batches:
             data, start = _unpacked(batch), 0
             if data is None:
-                yield piece
+                yield records.piece(self._partition, self._first_offset)
                 yield from self._refused(batch)
-                piece = Piece(self._partition)
+                records = _Records()
             while data and start < len(data):
-                start = self._read(batch, data, start, piece)
-                if piece.size_bytes >= PIECE_BYTES:
-                    yield piece
-                    piece = Piece(self._partition)
-        yield piece
-
-    def _read(self, batch: Any, data: bytes, start: int, piece: Piece) -> int:
-        """Adds the records from byte `start` on until the piece is full, and returns where it stopped."""
-        offsets, timestamps, values, varint = piece.offsets, piece.timestamps, piece.values, _decode_varint
-        base_offset, first_offset, held = batch.base_offset, self._first_offset, len(offsets)
-        base_timestamp, end = batch.first_timestamp, start
-        limit = min(start + PIECE_BYTES - piece.size_bytes, len(data))
-        while end < limit:
-            length, at = varint(data, end)
-            end = at + length
-            timestamp_delta, at = varint(data, at + 1)  # After a byte of unused attributes.
-            offset_delta, at = varint(data, at)
-            key_length, at = varint(data, at)
-            value_length, at = varint(data, at + key_length if key_length > 0 else at)
-            if base_offset + offset_delta >= first_offset:
-                offsets.append(base_offset + offset_delta)
-                timestamps.append(base_timestamp + timestamp_delta)
-                values.append(data[at : at + value_length] if value_length >= 0 else None)
-        if batch.attributes & batch.TIMESTAMP_TYPE_MASK:  # The broker has dated the whole batch.
-            timestamps[held:] = [batch.max_timestamp] * (len(offsets) - held)
-        piece.size_bytes += end - start
-        piece.lines += len(offsets) - held + data.count(b"\n", start, end)
-        return end
+                start = records.add(batch, data, start)
+                if records.is_full:
+                    yield records.piece(self._partition, self._first_offset)
+                    records = _Records()
+        yield records.piece(self._partition, self._first_offset)
 
     def _refused(self, batch: Any) -> Iterator[Piece]:
-        every = range(max(batch.base_offset, self._first_offset), batch.base_offset + batch.records_count)
+        every = np.arange(max(batch.base_offset, self._first_offset), batch.base_offset + batch.records_count)
         for start in range(0, len(every), REFUSED_PIECE_RECORDS):
-            offsets = list(every[start : start + REFUSED_PIECE_RECORDS])
-            timestamps, count = [batch.max_timestamp] * len(offsets), len(offsets)
+            offsets = every[start : start + REFUSED_PIECE_RECORDS]
+            timestamps, count = np.full(len(offsets), batch.max_timestamp), len(offsets)
             yield Piece(
                 self._partition, offsets, timestamps, [None] * count, PIECE_BYTES, count, is_refused=True
             )
@@ -142,8 +178,8 @@ class _InPieces:
     def _legacy_pieces(self) -> Iterator[Piece]:
         """From a batch in the format of before Kafka 0.11, as the library reads it."""
         for record in self._batches[-1]:
-            timestamp, size_bytes = record.timestamp or -1, len(record.value or b"")
-            yield Piece(self._partition, [record.offset], [timestamp], [record.value], size_bytes, lines=1)
+            offsets, timestamps = np.array([record.offset]), np.array([record.timestamp or -1])
+            yield Piece(self._partition, offsets, timestamps, [record.value], len(record.value or b""), 1)
 
 
 def _unpacked(batch: Any) -> bytes | None:
@@ -196,15 +232,13 @@ def items_of(pieces: Sequence[Piece], now_ms: int) -> pl.DataFrame:
 
     `timestamp_ms` is the record's timestamp if that can be believed, and `arrived_at_ms` falls back on now.
     """
-    counts = [len(piece.offsets) for piece in pieces]
+    counts, none = [len(piece.values) for piece in pieces], np.zeros(0, np.int64)
     records = pl.DataFrame(
         {
-            "partition": np.repeat([piece.partition for piece in pieces], counts),
-            "offset": list(chain.from_iterable(piece.offsets for piece in pieces)),
-            "timestamp_ms": list(chain.from_iterable(piece.timestamps for piece in pieces)),
-        },
-        schema=dict.fromkeys(["partition", "offset", "timestamp_ms"], pl.Int64),
-        strict=False,
+            "partition": np.repeat(np.array([piece.partition for piece in pieces], np.int64), counts),
+            "offset": np.concatenate([none, *(piece.offsets for piece in pieces)]),
+            "timestamp_ms": np.concatenate([none, *(piece.timestamps for piece in pieces)]),
+        }
     ).with_columns(timestamp_ms=believed_ms(pl.col("timestamp_ms"), now_ms))
     items = wire.decode(list(chain.from_iterable(piece.values for piece in pieces)))
     if any(piece.is_refused for piece in pieces):

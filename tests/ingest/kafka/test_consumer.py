@@ -78,11 +78,11 @@ def test_no_timestamp_gives_an_arrival_in_the_future_or_in_1970(settings):
 
 def test_a_backlog_comes_in_bounded_batches_whose_progress_no_stray_timestamp_moves(settings):
     then_ms, now_ms = 1_700_000_000_000, int(time.time() * 1000)
-    timestamps_ms = [then_ms, then_ms, then_ms, 0, now_ms, 10**12] * 25
+    timestamps_ms = [then_ms, then_ms, then_ms, 0, now_ms, 10**12] * 50
     value = b"\n".join([b'{"text": "a post of about the usual length, more or less"}'] * 1000)
     send(settings, [{"value": value, "timestamp_ms": at} for at in timestamps_ms], compression_type="zstd")
     *behind, last = batches = read_to_the_end(settings)
-    assert sum(len(fetched.items) for fetched in batches) == 150_000
+    assert sum(len(fetched.items) for fetched in batches) == 300_000
     assert max(len(fetched.items) for fetched in batches) < 1.5 * BATCH_ITEMS
     moves = [move for fetched in behind for move in fetched.progress.moves]
     assert {(move.state, move.counted_until_ms) for move in moves} == {("catching_up", then_ms)}
