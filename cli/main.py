@@ -1,5 +1,7 @@
 """The `moodwire` command."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Any
@@ -42,6 +44,9 @@ class _Commands(click.Group):
 @click.version_option(package_name="moodwire")
 def main() -> None:
     """Watch the mood of topics in a stream of posts, or replay an archive."""
+    # Imports and JSON make many objects and few cycles. At the usual 700, collecting costs up to a tenth.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # Spares the last collections, of memory that is about to be given back.
     # The libraries read these as they load, which a command's options may already make them do.
     command = click.get_current_context().invoked_subcommand
     if command not in ("train", "reproduce"):
