@@ -1,1 +1,1 @@
-"""The Redis store. docs/counting.md describes its layout."""
+"""The Redis store. docs/storage.md describes its layout."""

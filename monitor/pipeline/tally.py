@@ -1,11 +1,13 @@
 """What a batch adds up to: its books, its cells, and its example posts. Live counting and replay share it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import polars as pl
 
 from ...ingest.items import SOURCE_NAME
+from ..topics.config import Topic
 from .buckets import HOUR_S
 from .schemas import CELL, IS_POST
 
@@ -48,6 +50,13 @@ def books(items: pl.DataFrame) -> Counter[str]:
 def counted(items: pl.DataFrame, matches: pl.DataFrame) -> pl.DataFrame:
     """The matches of the posts that still stand, each beside its post."""
     return matches.hstack(items[matches["row"]]).filter(IS_POST)
+
+
+def with_names(rows: pl.DataFrame, topics: Sequence[Topic]) -> pl.DataFrame:
+    """Replaces each topic's key by its name, and keeps the rows' order. Two names may share a key."""
+    named = [(topic.key, topic.name) for topic in topics]
+    names = pl.DataFrame(named, {"topic": rows.schema["topic"], "name": pl.String}, orient="row")
+    return rows.join(names, "topic", maintain_order="left_right").drop("topic").rename({"name": "topic"})
 
 
 def bucket_start(width_s: int) -> pl.Expr:

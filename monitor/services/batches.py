@@ -73,7 +73,7 @@ class BatchCounter:
         items = self._store.without_duplicates(admitted(items))
         matches = self._pipeline.matches(items)
         if before_write:
-            before_write(self._named(tally.counted(items, matches)))
+            before_write(tally.with_names(tally.counted(items, matches), self._plan.topics))
         while True:
             try:
                 books = self._store.apply(items, matches, progress, self._revision, now_s=self._clock())
@@ -120,12 +120,6 @@ class BatchCounter:
         if is_troubled or self._was_troubled:
             self._store.report(self._process, is_overruled=self.is_overruled, topics_error=error)
         self._was_troubled = is_troubled
-
-    def _named(self, posts: pl.DataFrame) -> pl.DataFrame:
-        """Two names may share a key."""
-        topics = [(topic.key, topic.name) for topic in self._plan.topics]
-        names = pl.DataFrame(topics, {"topic": posts.schema["topic"], "name": pl.String}, orient="row")
-        return posts.join(names, "topic", maintain_order="left").drop("topic").rename({"name": "topic"})
 
     def _now_ms(self) -> int:
         return int(self._clock() * 1000)
