@@ -8,7 +8,7 @@ are expected, a log is settled: only its counts of copies are kept.
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import msgspec
@@ -25,6 +25,7 @@ from .connection import PREFIX, Connection
 # A backlog brings an old hour's posts over some time, one partition after another.
 _OPEN_FOR_A_BACKLOG_S = 6 * HOUR_S
 _HOURS_SETTLED_AT_ONCE = _HOURS_READ_AT_ONCE = 24
+_LOG_BYTES_AT_ONCE = 1_000_000
 # `topic` is an index among the keys that were asked for, and `label` among the classes.
 _COPIES = np.dtype([("topic", "u2"), ("time_s", "i8"), ("label", "u1"), ("copies", "i4")])
 _VERSIONS = PREFIX + "voices:versions"
@@ -133,24 +134,32 @@ def _read_hours(
     connection: Connection, hours_s: Sequence[int], keys: Sequence[str]
 ) -> Iterator[NDArray[np.void]]:
     """Each hour's copies of these topics. Settled ones stand at the hour's start."""
-    numbers = {key: number for number, key in enumerate(keys)}
-    for first in range(0, len(hours_s), _HOURS_READ_AT_ONCE):
-        some = hours_s[first : first + _HOURS_READ_AT_ONCE]
+    numbers, count = {key: number for number, key in enumerate(keys)}, 1
+    while hours_s:
+        some, hours_s = hours_s[:count], hours_s[count:]
         with connection.client() as client:
             commands = client.pipeline()
             for hour_s in some:
                 commands.hkeys(f"{PREFIX}voices:{hour_s}").hgetall(f"{PREFIX}copies:{hour_s}")
             replies = commands.execute()
-        for hour_s, logged, settled in zip(some, replies[::2], replies[1::2], strict=True):
-            rows = _settled_copies(hour_s, settled, numbers)
-            if logged := [key for key in logged if key in numbers]:
+            logged = [[key for key in listed if key in numbers] for listed in replies[::2]]
+            names = [f"{PREFIX}voices:{s}:{key}" for s, own in zip(some, logged, strict=True) for key in own]
+            logs: list[bytes | None] = (
+                client.execute_command("MGET", *names, NEVER_DECODE=True) if names else []
+            )
+        remaining = iter(logs)
+        for hour_s, own, settled in zip(some, logged, replies[1::2], strict=True):
+            own_logs = list(islice(remaining, len(own)))
+            if None in own_logs:  # The hour was settled between those questions.
                 with connection.client() as client:
-                    names = (f"{PREFIX}voices:{hour_s}:{key}" for key in logged)
-                    logs: list[bytes | None] = client.execute_command("MGET", *names, NEVER_DECODE=True)
-                    if None in logs:  # The hour was settled between those questions.
-                        rows = _settled_copies(hour_s, client.hgetall(f"{PREFIX}copies:{hour_s}"), numbers)
-                rows = np.concatenate([rows, _logged_copies(hour_s, logs, [numbers[key] for key in logged])])
+                    settled = client.hgetall(f"{PREFIX}copies:{hour_s}")
+            rows = _settled_copies(hour_s, settled, numbers)
+            if own:
+                rows = np.concatenate([rows, _logged_copies(hour_s, own_logs, [numbers[key] for key in own])])
             yield rows
+        # Each round trip waits for Python's lock, so small hours go together. Large ones would fill memory.
+        is_small = sum(map(len, filter(None, logs))) < _LOG_BYTES_AT_ONCE
+        count = min(2 * count, _HOURS_READ_AT_ONCE) if is_small else max(count // 2, 1)
 
 
 def _settled_copies(hour_s: int, settled: Mapping[str, str], numbers: Mapping[str, int]) -> NDArray[np.void]:
