@@ -1,5 +1,6 @@
 """Answers a question by running the pipeline over the kept posts that could match it."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -24,6 +25,8 @@ _FIRST_BATCH, _QUICK_BATCH, _LARGEST_BATCH = 500, 1000, 16_000
 _MAX_WAITING = 2 * FILE_ROWS
 
 _PREFILTERS_HELD = 256  # Making one takes as long as searching an hour.
+# How many hashes lie under a bound varies by chance, as a Poisson count. This much room nearly always does.
+_SPARE_DEVIATIONS = 5
 _HASHES = 1 << 64
 _NO_END_MS = 1 << 62
 _ORDER = ("time_ms", "hash")
@@ -68,14 +71,27 @@ class Search:
         """All of them, by falling time and then falling hash. At least one frame, perhaps empty."""
         return self._matches(selection, cancel or Event(), lambda: pl.lit(True))
 
-    def sample(self, selection: Selection, size: int, cancel: Event | None = None) -> Sample:
-        """All the matches or, if they are over `size`, those of lowest hash: a uniform sample."""
-        bound, held = _HASHES, list[pl.DataFrame]()
+    def sample(
+        self, selection: Selection, size: int, cancel: Event | None = None, *, expected: int = 0
+    ) -> Sample:
+        """All the matches or, if they are over `size`, those of lowest hash: a uniform sample.
+
+        How many are `expected` changes only the cost: posts whose hash is then too high are not scored.
+        """
+        enough = size + _SPARE_DEVIATIONS * math.isqrt(size)
+        if expected > enough:
+            sample = self._sample(selection, size, cancel or Event(), _HASHES * enough // expected)
+            if len(sample.posts) == size:
+                return sample
+        return self._sample(selection, size, cancel or Event(), _HASHES)
+
+    def _sample(self, selection: Selection, size: int, cancel: Event, bound: int) -> Sample:
+        held = list[pl.DataFrame]()
 
         def could_enter() -> pl.Expr:
             return pl.col("hash") <= pl.lit(bound - 1, pl.UInt64)
 
-        for found in self._matches(selection, cancel or Event(), could_enter):
+        for found in self._matches(selection, cancel, could_enter):
             held.append(found)
             if sum(map(len, held)) > size:
                 posts = pl.concat(held, rechunk=True)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..pipeline.buckets import DAY_S, FINEST_S, HOUR_S, MINUTE_S, ceil_s, floor_
 from ..pipeline.coverage import Coverage
 from ..topics.config import Topic
 from .grid import Grid
-from .questions import Answer
+from .questions import Answer, Question
 from .sentiment import MOOD, counted_once, mood_of, moods
 from .shapes import Day, FieldShare, Mood, Period, RangeFigures, Span
 from .snapshot import Snapshot
@@ -29,6 +30,19 @@ def range_figures(snapshot: Snapshot, topic: Topic, asked: Span, *, once: bool) 
     start_s = _edge_before(snapshot, period.span.start_s - length_s)
     before = _period(snapshot, topic, Span(start_s, start_s + length_s), once=once)
     return RangeFigures(period.span, period.mood, period.partial, topic.name, before if before.mood else None)
+
+
+def counted_posts(snapshot: Snapshot, question: Question, kept: Coverage) -> int | None:
+    """The size of an answer by the counts, if they can tell. `kept` is the time of which there are posts."""
+    topic = question.topic
+    plain = Question(topic, question.start_s, question.end_s, label=question.label, lang=question.lang)
+    if replace(question, reposts=True) != plain or topic not in snapshot.topics:
+        return None
+    if topic.name in (recount.topic for recount in snapshot.status().recounts):
+        return None
+    span = stored_span(snapshot, Span(*question.clipped(kept.start_s or 0, snapshot.usual_span.end_s)))
+    cells = snapshot.cells_between([topic], np.array([span.start_s, span.end_s]))
+    return int(cells.filter(True, *question.on_post(), *question.on_verdict())["posts"].sum())
 
 
 def stored_span(snapshot: Snapshot, span: Span) -> Span:

@@ -1,7 +1,7 @@
 """The posts that a history keeps."""
 
 import time
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -10,6 +10,7 @@ from threading import Event, Lock, Thread
 import polars as pl
 
 from ...model import Classifier
+from ..counts.connection import StoreUnavailable
 from ..history.search import Search, Selection
 from ..history.store import History, HistoryStatus
 from ..history.table import HistoryError
@@ -17,12 +18,14 @@ from ..pipeline.buckets import HOUR_S, ceil_s, floor_s
 from ..pipeline.copies import mark_copies
 from ..pipeline.coverage import Coverage
 from ..topics.config import Topic
+from .comparison import counted_posts
 from .examples import SampledPosts
 from .questions import Answer, Question, TimeSpan
 from .shapes import KeepingStatus, moment
+from .snapshot import Snapshot
 
-# Reading this many posts takes about a fifth of a second.
-QUICK_ROWS = 1_000_000
+# Reading this many posts, or scoring this many, takes about a fifth of a second.
+QUICK_ROWS, QUICK_MATCHES = 1_000_000, 20_000
 # `keep` says how far it is every 15 s, even while no post comes.
 BEHIND_AFTER_S = 60
 _FETCHES_HELD = 2000
@@ -62,9 +65,11 @@ class KeptPosts:
 
     is_searchable = True
 
-    def __init__(self, history: History, classifier: Classifier, sampled: SampledPosts) -> None:
+    def __init__(
+        self, history: History, classifier: Classifier, sampled: SampledPosts, counts: Callable[[], Snapshot]
+    ) -> None:
         self._history, self._search, self._sampled = history, Search(history, classifier), sampled
-        self._classifier, self._probe = classifier, _Probe(history)
+        self._classifier, self._probe, self._counts = classifier, _Probe(history), counts
         self._fetched = lru_cache(_FETCHES_HELD)(self._with_hashes)
 
     def status(self, until_s: float | None) -> KeepingStatus:
@@ -109,7 +114,9 @@ class KeptPosts:
 
     def is_slow(self, question: Question) -> bool:
         with suppress(HistoryError):
-            return self._history.rows(_ms(question.start_s), _ms(question.end_s)) > QUICK_ROWS
+            return (
+                self._rows(question) > QUICK_ROWS or self._expected(question, QUICK_MATCHES) > QUICK_MATCHES
+            )
         return False
 
     def matches(self, question: Question, cancel: Event) -> Iterator[pl.DataFrame]:
@@ -121,8 +128,19 @@ class KeptPosts:
         return map(question.sieve(self._classifier), frames)
 
     def find(self, question: Question, most: int, cancel: Event) -> Answer:
+        return self._or_examples(self._with_copies, question, most, cancel)
+
+    def samples(self, wanted: Sequence[tuple[Topic, TimeSpan]], size: int) -> list[pl.DataFrame]:
+        return [self._sample(topic, span, size) for topic, span in wanted]
+
+    def fetch(self, wanted: Sequence[tuple[Topic, TimeSpan, Sequence[int]]]) -> list[pl.DataFrame]:
+        return [self._fetch(*each) for each in wanted]
+
+    def _or_examples(
+        self, find: Callable[[Question, int, Event], Answer], question: Question, most: int, cancel: Event
+    ) -> Answer:
         try:
-            found = self._find(question, most, cancel)
+            found = find(question, most, cancel)
         except HistoryError:
             sampled = self._sampled.find(question, most, cancel)
             if sampled.posts.is_empty():
@@ -135,27 +153,40 @@ class KeptPosts:
         earlier = self._sampled.find(replace(question, start_s=start_s, end_s=end_s), most, cancel)
         return earlier if earlier.total else found
 
-    def samples(self, wanted: Sequence[tuple[Topic, TimeSpan]], size: int) -> list[pl.DataFrame]:
-        return [self._sample(topic, span, size) for topic, span in wanted]
-
-    def fetch(self, wanted: Sequence[tuple[Topic, TimeSpan, Sequence[int]]]) -> list[pl.DataFrame]:
-        return [self._fetch(*each) for each in wanted]
-
-    def _find(self, question: Question, most: int, cancel: Event) -> Answer:
+    def _with_copies(self, question: Question, most: int, cancel: Event) -> Answer:
+        """Marking copies takes all of the topic's posts in those hours, so they must be few."""
         if question.once:
             return Answer.among(self.matches(question, cancel), most)
-        sample = self._search.sample(_selection(_in_whole_hours(question)), most, cancel)
-        if sample.share == 1:
-            return Answer.among([question.sieve(self._classifier)(mark_copies(sample.posts))], most)
-        if question != _in_whole_hours(question):
-            sample = self._search.sample(_selection(question), most, cancel)
+        hours = _in_whole_hours(question)
+        if question == hours:
+            found = self._without_copies(question, most, cancel)
+            return replace(found, posts=mark_copies(found.posts)) if found.is_whole else found
+        if self._expected(hours, most) <= most:
+            posts = _unless_over(most, self.matches(hours, cancel))
+            if posts is not None:
+                return Answer.among([question.sieve(self._classifier)(mark_copies(posts))], most)
+        return self._without_copies(question, most, cancel)
+
+    def _without_copies(self, question: Question, most: int, cancel: Event) -> Answer:
+        expected = self._expected(question, max(most, QUICK_MATCHES))
+        sample = self._search.sample(_selection(question), most, cancel, expected=expected)
         is_whole = sample.share == 1
         posts = sample.posts.with_columns(copy=pl.lit(None, pl.Boolean))
         return Answer(posts, sample.total, is_whole, is_total_exact=is_whole)
 
+    def _rows(self, question: Question) -> int:
+        return self._history.rows(_ms(question.start_s), _ms(question.end_s))
+
+    def _expected(self, question: Question, least: int) -> int:
+        """The answer's size by the counts. 0 if they cannot tell, or it is surely no more than `least`."""
+        if question.topic.name and self._rows(question) > least:
+            with suppress(StoreUnavailable):
+                return counted_posts(self._counts(), question, self.kept(question.topic)) or 0
+        return 0
+
     def _sample(self, topic: Topic, span: TimeSpan, size: int) -> pl.DataFrame:
         try:
-            return self.find(Question(topic, *span), size, Event()).posts
+            return self._or_examples(self._without_copies, Question(topic, *span), size, Event()).posts
         except HistoryError:
             return self._sampled.samples([(topic, span)], size)[0]
 
@@ -188,6 +219,15 @@ def _in_whole_hours(question: Question) -> Question:
 
 def _ms(time_s: int | None) -> int | None:
     return None if time_s is None else time_s * 1000
+
+
+def _unless_over(most: int, frames: Iterable[pl.DataFrame]) -> pl.DataFrame | None:
+    held: list[pl.DataFrame] = []
+    for frame in frames:
+        held.append(frame)
+        if sum(map(len, held)) > most:
+            return None
+    return pl.concat(held)
 
 
 def _whole_hours(newest_first: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

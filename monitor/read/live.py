@@ -80,7 +80,7 @@ class LiveStore:
         if history:
             from .kept import KeptPosts  # Delta is slow to import.
 
-            self.posts = KeptPosts(history, classifier, self.posts)
+            self.posts = KeptPosts(history, classifier, self.posts, self.snapshot)
             self._keeping = self.posts.status
 
     def about(self) -> shapes.About:

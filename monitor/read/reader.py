@@ -7,7 +7,6 @@ from dataclasses import replace
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from ...errors import MoodwireError
@@ -364,17 +363,7 @@ class Reader:
         return found
 
     def _counted(self, question: Question) -> int | None:
-        """The size of an answer by the counts, if they can tell."""
-        snapshot, topic = self.snapshot(), question.topic
-        plain = Question(topic, question.start_s, question.end_s, label=question.label, lang=question.lang)
-        if replace(question, reposts=True) != plain or topic not in snapshot.topics:
-            return None
-        if topic.name in (recount.topic for recount in snapshot.status().recounts):
-            return None
-        start_s, end_s = question.clipped(self._posts.kept(topic).start_s or 0, snapshot.usual_span.end_s)
-        span = comparison.stored_span(snapshot, Span(start_s, end_s))
-        cells = snapshot.cells_between([topic], np.array([span.start_s, span.end_s]))
-        return int(cells.filter(True, *question.on_post(), *question.on_verdict())["posts"].sum())
+        return comparison.counted_posts(self.snapshot(), question, self._posts.kept(question.topic))
 
     def _newest(self, question: Question, limit: int, cursor: str | None, cancel: Event) -> pl.DataFrame:
         """Only as many posts as the page after `cursor` needs."""

@@ -103,6 +103,12 @@ def test_a_large_question_gives_the_posts_of_lowest_hash_and_can_be_cancelled(hi
     assert (whole.share, whole.total) == (1, 6000)
     assert sorted(sample.posts["hash"]) == sorted(whole.posts["hash"])[:500]
     assert sample.total == pytest.approx(6000, rel=0.15)
+    for expected in (1000, 6000, 60_000):  # A wrong guess costs only time.
+        guessed = searching.sample(selection, 500, expected=expected)
+        assert (guessed.posts["hash"].to_list(), guessed.share) == (
+            sample.posts["hash"].to_list(),
+            sample.share,
+        )
 
     cancel = Event()
     frames = searching.matches(selection, cancel)

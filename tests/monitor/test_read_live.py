@@ -142,6 +142,17 @@ def test_a_large_question_is_paged_exactly_by_time_and_otherwise_sampled(searcha
     assert pl.concat(searchable.export(question, Event()))["id"].to_list() == ids
 
 
+def test_many_matches_are_paged_without_scoring_them_all_and_a_filter_stays_exact(searchable, monkeypatch):
+    ids = [post["id"] for post in reversed(POSTS) if "Zorvex" in post["text"]]
+    narrow = searchable.question("zorvex", None, start_s=START_S + 600, end_s=START_S + 1200)
+    exact = searchable.posts(narrow, Event())
+    monkeypatch.setattr(kept, "QUICK_MATCHES", exact.total)
+    monkeypatch.setattr(reader, "MAX_POSTS", exact.total)
+    page = searchable.posts(searchable.question("zorvex", None), Event())
+    assert ([post.id for post in page.posts], page.total, page.sampled) == (ids[:20], len(ids), False)
+    assert searchable.posts(narrow, Event()) == exact
+
+
 def test_copies_counted_once_agree_between_the_counts_and_the_posts(searchable):
     span = {"start_s": START_S + 1800, "end_s": START_S + 3 * HOUR_S + 600}
     once = searchable.figures("zorvex", **span, once=True).mood.posts
