@@ -25,6 +25,8 @@ BATCH_ITEMS = 80_000
 BATCH_BYTES = 16 << 20
 FETCH_BYTES = 4 << 20
 POLL_MS = 500
+# With this many records still on the broker, a batch waits a little for the next fetch to fill it.
+BACKLOG_RECORDS, NEXT_FETCH_MS = 5000, 50
 COMMIT_EVERY_S = 2.0
 
 
@@ -75,6 +77,8 @@ class PieceConsumer(KafkaConsumer):
         lines = size_bytes = 0
         while lines < BATCH_ITEMS and size_bytes < BATCH_BYTES:
             polled: dict[Any, list[Any]] = self.poll(0 if pieces else POLL_MS, max_records=1)
+            if pieces and not polled and self._backlog_records() >= BACKLOG_RECORDS:
+                polled = self.poll(NEXT_FETCH_MS, max_records=1)
             if not polled:
                 break
             for record in chain.from_iterable(polled.values()):
@@ -82,6 +86,11 @@ class PieceConsumer(KafkaConsumer):
                 pieces.append(piece)
                 lines, size_bytes = lines + piece.lines, size_bytes + piece.size_bytes
         return pieces
+
+    def _backlog_records(self) -> int:
+        consumer: Any = self
+        ends = {partition: consumer.highwater(partition) for partition in consumer.assignment()}
+        return sum(end - (consumer.position(partition, 0) or 0) for partition, end in ends.items() if end)
 
 
 class GroupReader(ConsumerRebalanceListener):
