@@ -22,7 +22,7 @@ class LanguageDetector:
     def word_scores(self, pieces: Pieces) -> NDArray[np.uint8]:
         scores = pieces.sum(self._scores)
         scores -= np.maximum(scores.max(axis=1, keepdims=True) - MAX_WORD_SCORE, 0)
-        return np.maximum(scores, 0, out=scores).astype(np.uint8)
+        return scores.clip(0, MAX_WORD_SCORE, out=scores).astype(np.uint8)
 
     def detect(self, word_scores: NDArray[np.uint8], ids: NDArray[np.int64]) -> NDArray[np.int64]:
         """The tag's number for each column of `ids`."""

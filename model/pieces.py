@@ -24,9 +24,9 @@ from .words import (
 MAX_PIECES = 12
 UNKNOWN_PIECE = 0
 END_OF_WORD_PIECE = 1
-# Piece scores are multiples of a quarter. Up to this many characters their running sum is exact in
-# sentencepiece's float32, so a word is cut the same way whatever comes before it.
-_CHARACTERS_A_CALL = 16_000
+# Piece scores are multiples of a quarter. Up to 16,000 characters their running sum is exact in
+# sentencepiece's float32, so a word is cut the same way whatever comes before it. Fewer fit the CPU's cache.
+_CHARACTERS_A_CALL = 4000
 _MAX_CHARACTERS = 48
 _LETTERS_A_RUN = 1000
 _FIRST_UNSPACED = "\u0e01"
@@ -48,9 +48,9 @@ class Pieces:
         for rank in range(counts.max(initial=0)):
             words = np.count_nonzero(counts > rank)
             sums[:words] += table.take(self.ids[starts[:words] + rank], axis=0)
-        unsorted = np.empty_like(sums)
-        unsorted[order] = sums
-        return unsorted
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order))
+        return sums.take(ranks, axis=0)
 
 
 def word_weights(piece_counts: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -85,14 +85,14 @@ class Vocabulary:
         if self._is_format_2 or not len(letters):
             return words, begins
         at, met = _occurrences(words, letters)
-        spelled = clean(words.spellings.gather(letters)).gather(met)
+        spelled = clean(words.spellings.gather(letters))
         starts_post = np.zeros(len(words.ids) + 1, dtype=np.bool_)
         starts_post[words.offsets] = True
         starts_run = (np.diff(at, prepend=-2) > 1) | starts_post[at]
         # A run is broken now and then, so that no call to the tokenizer is too long to be exact.
         run_start = np.maximum.accumulate(np.where(starts_run, at, 0))
-        begins[at] = self._begin_pieces(spelled, (at - run_start) % _LETTERS_A_RUN == 0)
-        joined = _lines(spelled, begins[at]).str.split("\n").explode().slice(1)
+        begins[at] = self._begin_pieces(spelled, met, (at - run_start) % _LETTERS_A_RUN == 0)
+        joined = _lines(spelled, met, begins[at]).str.split("\n").explode().slice(1)
         pieces = number_words(joined, np.array([len(joined)]))
         ids = words.ids.copy()
         ids[at[begins[at]]] = pieces.ids + len(words.spellings)
@@ -106,10 +106,12 @@ class Vocabulary:
         counts = np.diff(ends, prepend=-1) - 1
         return Pieces(ids, ends - counts, np.minimum(counts, MAX_PIECES))
 
-    def _begin_pieces(self, letters: pl.Series, starts_run: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Whether a piece begins at each letter, in each run's likeliest cut. No letter is unknown."""
-        sizes = letters.str.len_chars().to_numpy()
-        ids = self._encode(_lines(letters, starts_run).item()[1:] + "\n", word_start="")
+    def _begin_pieces(
+        self, letters: pl.Series, met: NDArray[np.int64], starts_run: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
+        """Whether a piece begins at each of `letters[met]`, in each run's likeliest cut. None is unknown."""
+        sizes = letters.str.len_chars().to_numpy().take(met)
+        ids = self._encode(_lines(letters, met, starts_run).item()[1:] + "\n", word_start="")
         is_boundary = np.zeros(int(sizes.sum()) + 1, dtype=np.bool_)
         is_boundary[offsets_of(self._sizes(ids[ids != END_OF_WORD_PIECE]))] = True
         return is_boundary[offsets_of(sizes)[:-1]]
@@ -160,6 +162,6 @@ def _occurrences(words: Words, chosen: NDArray[np.integer]) -> tuple[NDArray[np.
     return at, numbers.take(words.ids[at])
 
 
-def _lines(letters: pl.Series, breaks: NDArray[np.bool_]) -> pl.Series:
-    """One string of all the letters, with a line break before each of `breaks`."""
-    return (pl.Series(["", "\n"]).gather(breaks.view(np.uint8)) + letters).str.join()
+def _lines(letters: pl.Series, met: NDArray[np.int64], breaks: NDArray[np.bool_]) -> pl.Series:
+    """One string of `letters[met]`, with a line break before each of `breaks`."""
+    return pl.concat([letters, "\n" + letters], rechunk=True).gather(met + breaks * len(letters)).str.join()

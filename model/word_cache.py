@@ -43,10 +43,11 @@ class WordCache:
         if len(aging):
             self._keep(slots[aging], (hashes[aging], *(table.take(aging, axis=0) for table in tables)))
         if len(new):
-            new = new[_alphabetical(spellings.gather(new))]
-            computed = self._compute(spellings.gather(new))
+            words = spellings.gather(new)
+            order = _alphabetical(words)
+            new, computed = new[order], self._compute(words.gather(order))
             for table, values in zip(tables, computed, strict=True):
-                table[new] = values
+                _as_items(table).put(new, _as_items(values))
             self._keep(slots[new], (hashes[new], *computed))
         return tables
 
@@ -58,6 +59,11 @@ class WordCache:
             self._rows[slots[:count]] = np.arange(start, start + count)
             for table, values in zip((self._hashes, *self._tables), columns, strict=True):
                 table[start : start + count] = values[:count]
+
+
+def _as_items(table: NDArray[Any]) -> NDArray[np.void]:
+    """A view with each row as one item, which numpy copies three times as fast."""
+    return np.frombuffer(table, f"V{table[0].nbytes}")
 
 
 def _alphabetical(words: pl.Series) -> NDArray[np.int64]:

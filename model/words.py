@@ -181,7 +181,7 @@ def _indexes_of_equals(hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
 
     Each writes its index into a slot and reads the slot back. Those that lost theirs to another try again.
     """
-    bits = len(hashes).bit_length()
+    bits = (len(hashes) // 2).bit_length()  # Most words repeat, and a small table stays in the cache.
     slots, table = (hashes & np.uint64((1 << bits) - 1)).view(np.int64), np.empty(1 << bits, dtype=np.int32)
     table[slots] = np.arange(len(hashes), dtype=np.int32)
     indexes = table.take(slots).astype(np.int64)
