@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ..pipeline.coverage import Coverage
+from ..pipeline.tally import with_names
 from ..topics.config import Topic
 from .grid import Edges, Grid, fitting_width_s
 from .questions import BadQuestion
@@ -29,13 +30,10 @@ def topic_rows(cells: pl.DataFrame) -> pl.DataFrame:
     return keys.categories.cast(keys).to_frame("topic")
 
 
-def with_names(rows: pl.DataFrame, topics: Sequence[Topic]) -> pl.DataFrame:
-    """Replaces each topic's key by its name. Two names may share a key."""
-    names = pl.DataFrame(
-        {"topic": [topic.key for topic in topics], "name": [topic.name for topic in topics]},
-        schema={"topic": rows.schema["topic"], "name": pl.String},
-    )
-    return names.join(rows, "topic", maintain_order="left_right").drop("topic").rename({"name": "topic"})
+def in_order_of_names(rows: pl.DataFrame, topics: Sequence[Topic]) -> pl.DataFrame:
+    """`with_names`, with `topic` as the first column and each name's rows together."""
+    order = pl.col("topic").cast(pl.Enum([topic.name for topic in topics]))
+    return with_names(rows, topics).select("topic", pl.exclude("topic")).sort(order, maintain_order=True)
 
 
 def spans(coverage: Coverage) -> list[Span]:

@@ -12,10 +12,11 @@ from ...errors import MoodwireError
 from ...ingest.items import DROP_REASONS
 from ...ingest.progress import GapReason
 from ..pipeline.schemas import CLASSES
+from ..pipeline.tally import with_names
 from ..read.exposition import family, shift_metrics, window_metrics
 from ..read.reader import Reader
 from ..read.sentiment import class_counts
-from ..read.series import language_moods, window_moods, with_names
+from ..read.series import language_moods, window_moods
 from ..read.shapes import Status
 from ..read.snapshot import Snapshot
 

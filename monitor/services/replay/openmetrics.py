@@ -8,7 +8,7 @@ from ...pipeline.buckets import MINUTE_S, WINDOWS, ceil_s
 from ...read.archive import ArchiveStore
 from ...read.exposition import shift_metrics, window_metrics
 from ...read.sentiment import COUNTS, moods, with_sentiment
-from ...read.series import topic_rows, with_names
+from ...read.series import in_order_of_names, topic_rows
 from ...shifts import Shift
 
 # Prometheus looks back five minutes for a sample, so they can be no further apart.
@@ -35,7 +35,7 @@ def openmetrics_text(store: ArchiveStore, shifts: Mapping[str, Sequence[Shift]])
         for kind in ("fall", "rise", "surge")
     )
     yield from window_metrics(
-        *(with_names(rows, topics).with_columns(JUST_BEFORE) for rows in (by_topic, by_language))
+        *(in_order_of_names(rows, topics).with_columns(JUST_BEFORE) for rows in (by_topic, by_language))
     )
     yield from shift_metrics(sizes.with_columns(JUST_BEFORE))
     yield "# EOF\n"

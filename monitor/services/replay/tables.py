@@ -10,7 +10,7 @@ from ...read.archive import ArchiveStore
 from ...read.grid import Grid, local_time
 from ...read.posts import post_table
 from ...read.sentiment import moods
-from ...read.series import topic_rows, with_names
+from ...read.series import in_order_of_names, topic_rows
 from ...read.shapes import ExplainedShift
 from ...read.spreadsheets import csv_chunks
 
@@ -27,7 +27,9 @@ def time_series(store: ArchiveStore, grid: Grid, *, by_language: bool) -> pl.Dat
     else:
         starts_s = pl.DataFrame({"start_s": grid.edges(timeline.start_s, timeline.end_s)[:-1]})
         rows = pl.concat([topic_rows(cells).join(starts_s, how="cross"), cells.select("topic", "start_s")])
-    table = with_names(moods(cells, rows.unique().sort(rows.columns, nulls_last=True)), snapshot.topics)
+    table = in_order_of_names(
+        moods(cells, rows.unique().sort(rows.columns, nulls_last=True)), snapshot.topics
+    )
     table = table.drop("copies", "net_once") if by_language else table
     return table.with_columns(local_time(pl.col("start_s"), grid.timezone)).rename({"start_s": "start"})
 
@@ -37,7 +39,7 @@ def scored_posts(store: ArchiveStore) -> Iterator[pl.DataFrame]:
     snapshot = store.snapshot()
     more = pl.col("copy"), pl.col("file"), pl.col("file_row").alias("row")
     for posts in store.scored_posts(snapshot.topics):
-        named = with_names(posts, snapshot.topics).sort("serial", maintain_order=True)
+        named = in_order_of_names(posts, snapshot.topics).sort("serial", maintain_order=True)
         yield post_table(named, snapshot.timezone, store.field_names(), more)
 
 
