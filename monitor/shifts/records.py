@@ -88,6 +88,8 @@ NO_ALARMS: Alarms = np.empty(0, ALARM)
 
 
 def alarms_where(passed: Flags, **columns: Floats | Ints) -> Alarms:
+    if not passed.any():
+        return NO_ALARMS
     alarms = np.empty(np.count_nonzero(passed), ALARM)
     for name, column in columns.items():
         alarms[name] = column[passed]
@@ -96,5 +98,7 @@ def alarms_where(passed: Flags, **columns: Floats | Ints) -> Alarms:
 
 def in_order(*groups: Alarms) -> Alarms:
     """Earliest first, and among alarms of one moment, the window that fits the change best."""
+    if not any(map(len, groups)):
+        return NO_ALARMS
     alarms = np.concatenate(groups)
     return alarms[np.lexsort((-alarms["strength"], alarms["detected_s"]))]

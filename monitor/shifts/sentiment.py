@@ -31,6 +31,7 @@ _TESTED_EVERY_S = 10 * MINUTE_S
 # Standard errors that a change must exceed, by its window's length in hours. A longer window gets fewer
 # chances in a week, so its bar is lower. Tuned with benchmarks/shifts.py to under one false alarm a week.
 _Z = {1 / 60: 4.4, 1 / 12: 3.95, 0.5: 3.5, 2: 3.15, 12: 3.05, 72: 2.75}
+_Z_BY_LOG_HOURS = np.log(list(_Z)), np.array(list(_Z.values()))
 # A window that is both this brief and this small only brings a large change a little sooner, and has the most
 # chances to be wrong. Its bar rises with the log of how far it falls short.
 _BRIEF_HOURS, _FEW_VOICES, _Z_A_LOG_SHORTFALL = 3, 700, 0.6
@@ -116,6 +117,8 @@ def _period_alarms(
 
 def _minute_alarms(timeline: Timeline, hourly_overdispersion: Floats) -> Alarms:
     fine = timeline.fine
+    if timeline.most_minute_voices < FEWEST_VOICES:
+        return NO_ALARMS
     enough = np.maximum(fine.scored.searchsorted(fine.scored[:-1] - _BASELINE_VOICES, "right") - 1, 0)
     from_s = np.maximum(fine.start_s[enough], fine.start_s - WEEK_HOURS * HOUR_S)
     # A baseline that reaches far back starts on the hour, so that it stays the same when minutes expire.
@@ -137,7 +140,7 @@ def _minute_alarms(timeline: Timeline, hourly_overdispersion: Floats) -> Alarms:
 
 
 def _z(timeline: Timeline, hours: Floats | Ints) -> Floats:
-    return np.interp(np.log(hours), np.log(list(_Z)), list(_Z.values())) - _SCALES[timeline.period_s].z_relief
+    return np.interp(np.log(hours), *_Z_BY_LOG_HOURS) - _SCALES[timeline.period_s].z_relief
 
 
 def _stands_out(excess: Floats, scored: Floats, z: Floats | float) -> Flags:

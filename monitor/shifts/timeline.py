@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -79,6 +80,13 @@ class Timeline:
 
     def period_of(self, times_s: Ints) -> Ints:
         return (times_s - self.origin_s) // self.period_s
+
+    @cached_property
+    def most_minute_voices(self) -> float:
+        """No window of minutes holds more. Most of many topics are too quiet to be tested by the minute."""
+        first = int(self.fine.index(self.minutes_since_s))
+        ends = self.fine.index(self.fine.start_s[first:] + EXACT_START_S)
+        return float((self.fine.voices[ends] - self.fine.voices[first:-1]).max(initial=0))
 
     def minute_windows(
         self, widths: tuple[int, ...], promising: Callable[[int, slice, slice], Flags]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..pipeline.buckets import DAY_S, HOUR_S, MINUTE_S
-from .records import Alarms, Flags, Floats, Ints, Shift, alarms_where, in_order
+from .records import NO_ALARMS, Alarms, Flags, Floats, Ints, Shift, alarms_where, in_order
 from .seasonality import Seasonality
 from .timeline import WEEK_HOURS, Timeline, Totals, trailing
 
@@ -20,7 +20,13 @@ _FLOOD_COPIES, _FLOOD_RATIO = 30, 4
 
 
 def alarms(timeline: Timeline, expected: Seasonality) -> Alarms:
-    fine, periods = timeline.fine, timeline.periods
+    return in_order(_minute_alarms(timeline, expected), _period_alarms(timeline, expected))
+
+
+def _minute_alarms(timeline: Timeline, expected: Seasonality) -> Alarms:
+    fine = timeline.fine
+    if timeline.most_minute_voices < FEWEST_EXCESS_VOICES:
+        return NO_ALARMS
     high = np.append(expected.high[timeline.period_of(fine.start_s)], np.inf)
 
     def promising(width: int, starts: slice, ends: slice) -> Flags:
@@ -29,16 +35,17 @@ def alarms(timeline: Timeline, expected: Seasonality) -> Alarms:
             ordinary, FEWEST_EXCESS_VOICES
         )
 
-    widths = np.array(WINDOW_PERIODS[timeline.period_s])[:, None]
+    return _test(timeline, expected, fine, *timeline.minute_windows(_WINDOW_MINUTES, promising))
+
+
+def _period_alarms(timeline: Timeline, expected: Seasonality) -> Alarms:
+    periods, widths = timeline.periods, np.array(WINDOW_PERIODS[timeline.period_s])[:, None]
     ends = np.arange(len(periods.voices))
     starts = np.maximum(ends - widths, 0)
     row, ends = np.nonzero(
         periods.voices - periods.voices[starts] > widths * expected.high[starts] + FEWEST_EXCESS_VOICES
     )
-    return in_order(
-        _test(timeline, expected, fine, *timeline.minute_windows(_WINDOW_MINUTES, promising)),
-        _test(timeline, expected, periods, starts[row, ends], ends),
-    )
+    return _test(timeline, expected, periods, starts[row, ends], ends)
 
 
 def poisson_deviance(voices: Floats, usual: Floats) -> Floats:
@@ -50,6 +57,8 @@ def poisson_deviance(voices: Floats, usual: Floats) -> Floats:
 def floods(timeline: Timeline, expected: Seasonality) -> list[Shift]:
     """Runs of whole periods that are mostly copies."""
     periods, period_s = timeline.periods, timeline.period_s
+    if periods.copies[-1] < _FLOOD_COPIES:
+        return []
     copies, voices = np.diff(periods.copies), np.diff(periods.voices)
     memory = WEEK_HOURS * HOUR_S // period_s
     usual_copies = (trailing(periods.copies, memory) / np.clip(np.arange(len(periods.copies)), 1, memory))[
@@ -84,6 +93,8 @@ def floods(timeline: Timeline, expected: Seasonality) -> list[Shift]:
 
 
 def _test(timeline: Timeline, expected: Seasonality, totals: Totals, starts: Ints, ends: Ints) -> Alarms:
+    if not len(starts):
+        return NO_ALARMS
     start_s, detected_s = totals.start_s[starts], totals.end_s[ends - 1]
     first, last = timeline.period_of(start_s), timeline.period_of(detected_s - 1)
     span = (detected_s - start_s) / timeline.period_s
