@@ -1,6 +1,7 @@
 """What a set of posts is about, and who wrote them. Each count is that of the posts which its entry opens."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import polars as pl
 
@@ -21,6 +22,8 @@ POSTS_SHOWN = 5
 _POSTS_FOR_PHRASES = 3000
 # A phrase that scores this much by itself is a verdict. The most telling stay even so, like "fraud".
 _VERDICT_SCORE, _ALWAYS_LISTED = 0.6, 2
+# A complaint is a topic's own if it is this many times as common in its negative posts as in its rivals'.
+_OWN_COMPLAINT_LIFT = 2
 # Scrapers run a picture's link into the tag before it.
 _HASHTAGS = (
     pl.col("text")
@@ -61,26 +64,45 @@ def breakdown(found: Answer, topic: Topic, classifier: Classifier) -> Breakdown:
     )
 
 
-def complaints(found: Answer, topic: Topic, classifier: Classifier) -> list[Entry]:
-    """The phrases that set the negative posts apart from the rest."""
-    phrases = _phrases(found.posts, "negative", topic, classifier)
-    return _ranked(_sought(found, phrases, classifier), phrases, lambda entry: entry.negative)
+def complaints(found: Answer, topic: Topic, rivals: Sequence[Answer], classifier: Classifier) -> list[Entry]:
+    """What sets the negative posts apart: first what the `rivals` lack, and last emoji and bare verdicts."""
+    is_verdict = _telling(found.posts, "negative", topic, classifier)
+    entries = _sought(found, list(is_verdict), classifier)
+    own_posts = (found.posts["label"] == "negative").sum() * found.scale
+    theirs = pl.concat(
+        each.posts.filter(label="negative").bottom_k(_POSTS_FOR_PHRASES, by="hash").select("text", "dropped")
+        for each in rivals or [found]
+    )
+    their_counts = Counter(_holding(theirs, _queries(entries), classifier)["value"])
+
+    def order(entry: Entry) -> tuple[bool, bool, int]:
+        their_share = (their_counts[entry.value] + 1) / (len(theirs) + 1)
+        is_common = entry.negative < _OWN_COMPLAINT_LIFT * their_share * own_posts
+        is_emoji = not any(map(str.isalnum, entry.value))
+        says_little = is_emoji or (is_verdict[entry.value] and " " not in entry.value)
+        return is_common, is_common and says_little, -entry.negative
+
+    return sorted(entries.values(), key=order)[:ENTRIES]
 
 
 def _phrases(posts: pl.DataFrame, label: str, topic: Topic, classifier: Classifier) -> list[str]:
     """What sets the posts of a label apart, with subjects ("job cuts") ahead of bare verdicts ("awful")."""
+    is_verdict = _telling(posts, label, topic, classifier)
+    telling = list(is_verdict)
+    subjects_first = sorted(telling[_ALWAYS_LISTED:], key=is_verdict.__getitem__)
+    return [*telling[:_ALWAYS_LISTED], *subjects_first][:ENTRIES]
+
+
+def _telling(posts: pl.DataFrame, label: str, topic: Topic, classifier: Classifier) -> dict[str, bool]:
+    """The keywords of a label's posts, the most telling first, and whether each is a bare verdict."""
     texts = posts.select("label", "hash", "text", "repost").filter(~pl.col("repost"))
     own, others = (
         texts.filter(side).bottom_k(_POSTS_FOR_PHRASES, by="hash").sort("hash")["text"].to_list()
         for side in (pl.col("label") == label, pl.col("label") != label)
     )
     telling = keywords(own, others, ignore=phrase_words(topic.tree), limit=3 * ENTRIES, unlisted=True)
-    rest = telling[_ALWAYS_LISTED:]
-    is_verdict = (
-        classifier.score_texts(pl.Series(rest, dtype=pl.String))["score"].abs() >= _VERDICT_SCORE
-    ).fill_null(False)
-    subjects_first = sorted(zip(is_verdict, rest, strict=True), key=lambda pair: pair[0])
-    return [*telling[:_ALWAYS_LISTED], *(phrase for _, phrase in subjects_first)][:ENTRIES]
+    scores = classifier.score_texts(pl.Series(telling, dtype=pl.String))["score"]
+    return dict(zip(telling, (scores.abs() >= _VERDICT_SCORE).fill_null(False), strict=True))
 
 
 def _each_value(cells: pl.DataFrame, values: pl.Expr) -> pl.DataFrame:
@@ -112,16 +134,26 @@ def _by_author(author: str) -> tuple[dict[str, str], str | None]:
 
 def _sought(found: Answer, phrases: Sequence[str], classifier: Classifier) -> dict[str, Entry]:
     """Phrases and hashtags, each counted by running it as a query."""
-    queries = {phrase: Topic(phrase, query) for phrase in phrases if (query := _parsable(f'"{phrase}"'))}
-    if not queries:
-        return {}
-    matches = Pipeline(classifier, list(queries.values())).matching(found.posts)
-    phrase = matches["topic"].cast(pl.String).replace({topic.key: topic.name for topic in queries.values()})
-    cells = found.cells.select("posts", "label", "repost")[matches["row"]].with_columns(value=phrase)
-    entries = _entries(
-        cells, list(queries), found.scale, lambda p: ({"q": queries[p].query}, queries[p].query)
-    )
+    queries = _queries(phrases)
+    matches = _holding(found.posts, queries, classifier)
+    cells = found.cells.select("posts", "label", "repost")[matches["row"]].with_columns(matches["value"])
+    entries = _entries(cells, list(queries), found.scale, lambda p: ({"q": queries[p]}, queries[p]))
     return {entry.value: entry for entry in entries if entry.posts}
+
+
+def _queries(phrases: Iterable[str]) -> dict[str, str]:
+    return {phrase: query for phrase in phrases if (query := _parsable(f'"{phrase}"'))}
+
+
+def _holding(posts: pl.DataFrame, queries: Mapping[str, str], classifier: Classifier) -> pl.DataFrame:
+    """A row for each post's `row` and each phrase, as `value`, whose query it meets."""
+    topics = [Topic(*named) for named in queries.items()]
+    if not topics:
+        return pl.DataFrame(schema={"row": pl.UInt32, "value": pl.String})
+    matches = Pipeline(classifier, topics).matching(posts)
+    return matches.select(
+        "row", value=pl.col("topic").cast(pl.String).replace({t.key: t.name for t in topics})
+    )
 
 
 def _parsable(query: str) -> str | None:

@@ -212,7 +212,12 @@ class Reader:
                 mood=counted[t],
                 share=round(counted[t].posts / posts, 4) if posts else None,
                 worst_day=comparison.worst_day(cells[t]),
-                complaints=breakdown.complaints(found[t.name], t, self._classifier),
+                complaints=breakdown.complaints(
+                    found[t.name],
+                    t,
+                    [each for name, each in found.items() if name != t.name],
+                    self._classifier,
+                ),
                 split=splits.get(t.name, []),
             )
             if t in counted

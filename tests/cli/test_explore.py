@@ -160,7 +160,9 @@ def test_a_comparison_gives_shares_worst_days_complaints_and_a_split(explore):
     dated = {name: [p for p in POSTS[:-1] if name in p["text"]] for name in ("Zorvex", "Quillo")}
     assert zorvex["share"] == pytest.approx(len(dated["Zorvex"]) / sum(map(len, dated.values())), abs=1e-4)
     assert zorvex["worst_day"]["start_s"] == BAD_DAY_S
-    assert "billing error" in [entry["value"] for entry in zorvex["complaints"]]
+    complaints = [entry["value"] for entry in zorvex["complaints"]]
+    shared = [n for n, each in enumerate(complaints) if each in [e["value"] for e in quillo["complaints"]]]
+    assert complaints.index("billing error") < min(shared)
     regions = Counter(post["fields"].get("region") for post in dated["Quillo"])
     assert {part["value"]: part["mood"]["posts"] for part in quillo["split"]} == regions
     assert explore.json("/api/posts", topic="quillo", field="region:")["total"] == regions[None]

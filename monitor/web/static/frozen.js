@@ -48,12 +48,20 @@ function worstDay(topic, span) {
   return worst && { ...spanOf([worst]), mood: worst };
 }
 
+/** A report cannot count a phrase in other topics, so those that no rival lists come first. */
+function complaintsOf(topic, names) {
+  const listed = (name) => report.breakdowns[name]?.phrases.negative ?? [];
+  const rivals = names.filter((name) => name !== topic);
+  const theirs = new Set(rivals.flatMap(listed).map(({ value }) => value));
+  return [...listed(topic)].sort((a, b) => theirs.has(a.value) - theirs.has(b.value));
+}
+
 function compare({ topic: names, ...span }) {
   const periods = names.map((name) => period(name, span));
   const posts = periods.reduce((sum, { mood }) => sum + (mood?.posts ?? 0), 0);
   const topics = names.map((topic, index) => {
     const { mood } = periods[index];
-    const complaints = (isWhole(span) && report.breakdowns[topic]?.phrases.negative) || [];
+    const complaints = isWhole(span) ? complaintsOf(topic, names) : [];
     const share = posts && mood ? mood.posts / posts : null;
     return { topic, mood, share, worst_day: worstDay(topic, span), complaints, split: [] };
   });
