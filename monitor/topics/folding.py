@@ -1,9 +1,11 @@
-"""Folds the ways of typing a word into one, and searches texts that are not folded for words that are.
+"""Folds the ways of typing a word into one, and searches texts that are not folded for stems that are.
 
 For that search both are reduced to a skeleton: lower case, with no marks, no fancy letters and nothing
-invisible. An Aho-Corasick automaton then finds the words.
+invisible. An Aho-Corasick automaton then finds the stems. Where it can, a quicker sieve is used:
+one regex that knows the usual disguises of each letter, and lets through any text with an unusual one.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import groupby
@@ -22,9 +24,10 @@ _TYPED_AS = {
 }
 _LEFT_OUT = r"[\p{M}\p{Default_Ignorable_Code_Point}\p{Cf}\p{Emoji_Modifier}_]"
 
-# For more words than this, the sieve's automaton outgrows the regex engine's cache and is far slower.
-_MOST_SIEVED_WORDS, _SIEVED_LETTERS = 200, 7
-_FIRST_RARE_LETTER = "\u0700"  # Before it come the Latin, Greek, Cyrillic and Arabic letters of daily use.
+# For more stems than this, the sieve's automaton outgrows the regex engine's cache and is far slower.
+_MOST_SIEVED_STEMS, _SIEVED_LETTERS = 200, 7
+# The Latin, Greek, Cyrillic and Arabic letters of daily use, and those of Vietnamese.
+_COMMON_LETTERS = r"^[\x00-\u06ff\u1e00-\u1eff]+$"
 
 
 def fold(cleaned: pl.Series) -> pl.Series:
@@ -46,39 +49,44 @@ class StemSearch:
         self._letters = sorted(set("".join(self._skeletons)))
         self._disguises = _disguises().filter(pl.col("skeleton").str.contains_any(_listed(self._letters)))
 
-    def in_words(self, words: pl.Expr) -> pl.Expr:
-        reduced = words.str.replace_all(_vanishing(), "").str.replace_many(*map(_listed, self._disguises))
-        return reduced.str.contains_any(_listed(self._skeletons), ascii_case_insensitive=True)
+    def finds(self, texts: pl.Expr) -> pl.Expr:
+        if not self._letters or len(self._skeletons) > _MOST_SIEVED_STEMS:
+            return self._reduce_and_search(texts)
+        passes = texts.str.contains(self._sieve())
+        if re.match(_COMMON_LETTERS, "".join(self._letters)):
+            return passes
+        # In a script such as Korean or Hindi, most texts have something that might hide a stem.
+        return self._reduce_and_search(pl.when(passes).then(texts).otherwise(pl.lit("")))
 
-    def in_texts(self, texts: pl.Expr) -> pl.Expr:
-        """The same, but one regex first rules most texts out, at a third of the cost."""
-        if self._letters and len(self._skeletons) <= _MOST_SIEVED_WORDS:
-            texts = pl.when(texts.str.contains(self._sieve())).then(texts).otherwise(pl.lit(""))
-        return self.in_words(texts)
+    def _reduce_and_search(self, texts: pl.Expr) -> pl.Expr:
+        reduced = texts.str.replace_all(_vanishing(), "").str.replace_many(*map(_listed, self._disguises))
+        return reduced.str.contains_any(_listed(self._skeletons), ascii_case_insensitive=True)
 
     def _sieve(self) -> str:
         """A regex for the stems' openings in any case and accents, and for all else that might hide one."""
-        is_common = (pl.col("skeleton").str.len_chars() == 1) & (pl.col("letter") < _FIRST_RARE_LETTER)
+        is_common = (pl.col("skeleton").str.len_chars() == 1) & pl.col("letter").str.contains(_COMMON_LETTERS)
         typed = {letter: [letter, letter.upper()[0]] for letter in self._letters}
         for disguise, letter in self._disguises.filter(is_common).iter_rows():
             typed[letter].append(disguise)
-        classes = {letter: _any_of(ways) for letter, ways in typed.items()}
+        # Underscores vanish too, but are so common in handles that they are passed over here.
+        classes = {letter: _any_of(ways) + "_*" for letter, ways in typed.items()}
 
-        def trie(words: list[str]) -> str:
-            if "" in words:
-                return ""
-            branches = groupby(words, lambda word: word[0])
-            return (
-                "(?:"
-                + "|".join(classes[first] + trie([w[1:] for w in alike]) for first, alike in branches)
-                + ")"
-            )
-
-        stems = trie(sorted(word[:_SIEVED_LETTERS] for word in self._skeletons))
+        stems = _trie(sorted(stem[:_SIEVED_LETTERS] for stem in self._skeletons), classes)
         # What vanishes matters only after a letter of a stem.
-        broken = _any_of(way for ways in typed.values() for way in ways) + _vanishing()
+        broken = _any_of(way for ways in typed.values() for way in ways) + f"_*[{_vanishing()}--_]"
         rare = self._disguises.filter(~is_common)["letter"]
         return "|".join([stems, broken, *([_any_of(rare)] if len(rare) else [])])
+
+
+def _trie(words: list[str], classes: dict[str, str]) -> str:
+    """A regex for the sorted words, which spells a shared opening once. `classes` spell the letters."""
+    if "" in words:
+        return ""
+    branches = (
+        classes[first] + _trie([word[1:] for word in alike], classes)
+        for first, alike in groupby(words, lambda word: word[0])
+    )
+    return f"(?:{'|'.join(branches)})"
 
 
 def _listed(patterns: Iterable[str]) -> pl.Expr:

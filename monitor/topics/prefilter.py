@@ -33,5 +33,5 @@ def could_match(topics: Sequence[Topic]) -> pl.Expr:
     tests = [column.is_in(values) for column, values in fields.values()]
     if phrases:
         search = StemSearch([stem.text for each in stems(longest) for stem in each])
-        tests.append(search.in_texts(pl.col("text")))
+        tests.append(search.finds(pl.col("text")))
     return pl.any_horizontal(False, *tests).fill_null(False)

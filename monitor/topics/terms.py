@@ -151,7 +151,7 @@ class TermIndex:
     def _could_count(self) -> pl.Expr:
         """True of every `word` that matches a term or is punctuation, and of few others."""
         word = pl.col("word")
-        return StemSearch(list(self._by_text)).in_words(word) | ~word.str.contains(_SURELY_NO_PUNCTUATION)
+        return StemSearch(list(self._by_text)).finds(word) | ~word.str.contains(_SURELY_NO_PUNCTUATION)
 
     def _look_up(self, words: pl.Series) -> NDArray[np.int32]:
         cleaned = cleaned_words(words)

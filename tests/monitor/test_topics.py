@@ -26,7 +26,7 @@ def match(queries, texts, **fields):
     matcher = Matcher([parse(query) for query in queries])
     targets, topics = matcher.match(split_words(items["text"]), items.select(**matcher.columns))
     for number, query in enumerate(queries):
-        for others in ([], MANY_STEMS):  # With many, no sieve comes before the search.
+        for others in ([], MANY_STEMS):  # Many stems are not sieved.
             passes = items.with_columns(passes=could_match([Topic("t", query), *others]))["passes"]
             assert passes.gather(targets.rows[topics == number]).all(), f"the prefilter loses {query}"
     return targets, topics
@@ -237,6 +237,13 @@ def test_many_new_words_are_searched_first_and_give_the_same_terms():
     alone = index.look_up(pl.Series(typed)).tolist()
     assert [int(np.sign(found)) for found in alone] == [1, 1, 1, 0, 1, 1, -1, -1, 1, 0]
     assert index.look_up(pl.Series(typed * SEARCH_FROM_WORDS)).tolist() == alone * SEARCH_FROM_WORDS
+
+
+@pytest.mark.parametrize("query", ["zorvex", "zorvex OR 서비스", "zorvex OR खराब"])
+def test_the_prefilter_sees_through_underscores_and_passes_few_in_vain(query):
+    texts = pl.DataFrame({"text": ["#Zor_vex", "#Zor__\u200bVex", "@or_ever", "사진이 좋아요", "राम का घर"]})
+    passes = texts.select(could_match([Topic("t", query)])).to_series()
+    assert passes.to_list() == [True, True, False, False, False]
 
 
 def test_the_prefilter_rules_out_what_holds_no_stem():
