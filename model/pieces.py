@@ -1,6 +1,8 @@
 """The vocabulary: it regroups words into the network's steps, and cuts each step into pieces."""
 
+import threading
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,7 @@ _CHARACTERS_A_CALL = 4000
 _MAX_CHARACTERS = 48
 _LETTERS_A_RUN = 1000
 _FIRST_UNSPACED = "\u0e01"
+_LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -62,16 +65,24 @@ class Vocabulary:
     """In a bundle of format 2 a step is a word, as that format splits them."""
 
     def __init__(self, model: bytes, bundle_format: int = FORMAT) -> None:
-        import sentencepiece
-
-        library: Any = sentencepiece
-        self._processor = library.SentencePieceProcessor(model_proto=model)
-        self._known_sizes = np.zeros(len(self), dtype=np.uint8)
+        self._model = model
+        self._loaded: Any = None
         self._is_format_2 = bundle_format == 2
         self.split = split_as_format_2 if self._is_format_2 else split_words
 
     def __len__(self) -> int:
         return self._processor.get_piece_size()
+
+    @property
+    def _processor(self) -> Any:
+        """Loading it takes longer than all the rest of a start, so a process that never scores is spared."""
+        import sentencepiece
+
+        library: Any = sentencepiece
+        with _LOADING:
+            if self._loaded is None:
+                self._loaded = library.SentencePieceProcessor(model_proto=self._model)
+        return self._loaded
 
     def steps(self, words: Words) -> Words:
         """What the network reads, one at a time: words, also those of hashtags and of unspaced scripts."""
@@ -118,9 +129,14 @@ class Vocabulary:
 
     def _sizes(self, ids: NDArray[np.int32]) -> NDArray[np.uint8]:
         """Each piece's number of characters. They are asked for when first met: all would take 0.1 s."""
-        unknown: list[int] = list(set(ids[self._known_sizes[ids] == 0].tolist()))
-        self._known_sizes[unknown] = [len(piece) for piece in self._processor.id_to_piece(unknown)]
-        return self._known_sizes[ids]
+        known = self._known_sizes
+        unknown: list[int] = list(set(ids[known[ids] == 0].tolist()))
+        known[unknown] = [len(piece) for piece in self._processor.id_to_piece(unknown)]
+        return known[ids]
+
+    @cached_property
+    def _known_sizes(self) -> NDArray[np.uint8]:
+        return np.zeros(len(self), dtype=np.uint8)
 
     def _encode(self, lines: str, word_start: str) -> NDArray[np.int32]:
         # One call for many words is four times as fast as one for each.
