@@ -85,7 +85,9 @@ def serving_cost(posts, thousand):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    real = corpus.real_posts(parser.parse_args().data, 500_000, seed=3)
+    parser.add_argument("--posts", type=int, default=500_000, help="A fifth of them for the counting.")
+    options = parser.parse_args()
+    real = corpus.real_posts(options.data, options.posts, seed=3)
     topics = queries(corpus.topic_words(real, 3000))
-    counting_cost(real.head(100_000), topics)
+    counting_cost(real.head(options.posts // 5), topics)
     serving_cost(real, topics)
