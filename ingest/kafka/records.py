@@ -167,9 +167,9 @@ class _InPieces:
         yield records.piece(self._partition, self._first_offset)
 
     def _refused(self, batch: Any) -> Iterator[Piece]:
-        every = np.arange(max(batch.base_offset, self._first_offset), batch.base_offset + batch.records_count)
+        every = range(max(batch.base_offset, self._first_offset), batch.base_offset + batch.records_count)
         for start in range(0, len(every), REFUSED_PIECE_RECORDS):
-            offsets = every[start : start + REFUSED_PIECE_RECORDS]
+            offsets = np.array(every[start : start + REFUSED_PIECE_RECORDS], np.int64)
             timestamps, count = np.full(len(offsets), batch.max_timestamp), len(offsets)
             yield Piece(
                 self._partition, offsets, timestamps, [None] * count, PIECE_BYTES, count, is_refused=True
