@@ -24,7 +24,7 @@ class _Group:
 
     def parts(self, ids: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The ids and lengths of what stands of each post, in each order, after each turn."""
-        places = np.arange(self.turns.shape[1])
+        places = np.arange(int(self.turns.shape[1]))
         whole = ids[self.starts[:, None] + places][:, None, None]
         is_in = (self.turns[:, None, :] <= places[:, None]) | (whole == TARGET)
         return np.broadcast_to(whole, is_in.shape)[is_in], is_in.sum(axis=3).ravel()

@@ -68,7 +68,7 @@ def complaints(found: Answer, topic: Topic, rivals: Sequence[Answer], classifier
     """What sets the negative posts apart: first what the `rivals` lack, and last emoji and bare verdicts."""
     is_verdict = _telling(found.posts, "negative", topic, classifier)
     entries = _sought(found, list(is_verdict), classifier)
-    own_posts = (found.posts["label"] == "negative").sum() * found.scale
+    own_posts = int((found.posts["label"] == "negative").sum()) * found.scale
     theirs = pl.concat(
         each.posts.filter(label="negative").bottom_k(_POSTS_FOR_PHRASES, by="hash").select("text", "dropped")
         for each in rivals or [found]
