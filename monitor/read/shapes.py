@@ -126,8 +126,8 @@ class Flood:
 @dataclass(frozen=True)
 class ExplainedShift:
     """`baseline` and `observed` are net sentiment and `size` their difference; for a surge, they are posts
-    an hour and their ratio. `end` is null while it is open. Reposts are left out of all of these, and
-    copies of all but `posts`.
+    an hour and their ratio, which is at most `posts`. `end` is null while it is open. Reposts are left out
+    of all of these, and copies of all but `posts`.
 
     Shifts of one `event` share that id. A higher `rank` matters more. `live` says that it was seen as it
     happened, `incomplete` that part of it was not counted, and `every_s` how exact its times are. A `lasting`

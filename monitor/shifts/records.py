@@ -50,7 +50,7 @@ class Shift:
     """Like `observed`: net sentiment, or for a surge voices an hour, or for a flood posts an hour."""
     observed: float = 0.0
     size: float = 0.0
-    """`observed - baseline`, or for a surge or a flood `observed / baseline`."""
+    """`observed - baseline`, or for a flood or surge `observed / baseline`: for a surge, at most `posts`."""
     peak_s: int = 0
     """The start of the stretch that strayed furthest from the baseline."""
     end_s: int | None = None

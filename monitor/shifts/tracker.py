@@ -26,8 +26,8 @@ _SURGE_OVER_RATIO, _SURGE_OVER_VOICES, _SURGE_OVER_Z = 1.5, 4.0, 3.0
 _OVER_SHARE, _OVER_CHANGE, _OVER_LOG_LIKELIHOOD = 1 / 3, 0.15, 6
 # Shifts are ranked by their strongest stretch of this length, so that a long mild drift stays below news.
 _RANKED_S = 6 * HOUR_S
-# A surge is measured against at least this many voices. On a dormant topic, a dozen would else be a
-# thousand times the usual, and outrank real news.
+# A surge's size and rank are measured against at least this many voices. On a dormant topic, a dozen would
+# else be a thousand times the usual, and outrank real news.
 _LEAST_USUAL_VOICES = 1.0
 # Typical of real topics, where about half of the voices hold an opinion.
 _VARIANCE_OF_A_VOICE = 0.5
@@ -104,12 +104,11 @@ def follow_surge(timeline: Timeline, shift: Shift, alarms: Alarms, expected: Sea
         return unfollowed(shift, timeline.until_s)
     usual_stretches = track.stretches(usual, end, _RANKED_S).clip(min=_LEAST_USUAL_VOICES)
     ranked = poisson_deviance(track.stretches(voices, end, _RANKED_S), usual_stretches)
-    baseline_voices = max(usual[end.edge], _LEAST_USUAL_VOICES)
     return replace(
         track.measured(end, voices - usual),
-        baseline=float(baseline_voices / hours),
+        baseline=float(usual[end.edge] / hours),
         observed=float(voices[end.edge] / hours),
-        size=float(voices[end.edge] / baseline_voices),
+        size=float(voices[end.edge] / max(usual[end.edge], _LEAST_USUAL_VOICES)),
         excess_posts=round(voices[end.edge] - usual[end.edge]),
         strength=float(ranked.max()),
     )

@@ -71,7 +71,8 @@ def test_a_dozen_posts_on_a_dormant_topic_are_a_small_surge():
     counts[0, NEUTRAL], counts[WEEK + 10, NEUTRAL] = 1, 14
     (shift,) = replay(counts)
     assert (shift.kind, shift.posts) == ("surge", 14)
-    assert shift.size == pytest.approx(shift.observed / shift.baseline) == 14
+    assert shift.size == 14
+    assert shift.baseline < 0.1
     assert shift.strength < 25
 
 
