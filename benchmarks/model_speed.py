@@ -31,6 +31,12 @@ def seconds(work, device):
     return clock() - start
 
 
+def started(model, device):
+    classifier = Classifier(model, device=device)
+    classifier.score(["hello"])  # Loads the tokenizer.
+    return classifier
+
+
 def middle_words(words):
     """A question a post, about its middle word."""
     has_words = words.lengths > 0
@@ -42,7 +48,7 @@ def time_posts(name, texts, model, device):
     tones, targets = [None] * len(batches), list(map(middle_words, batches))
 
     def run():
-        score = Classifier(model, device=device).score_words
+        score = started(model, device).score_words
         return [
             seconds(partial(list, map(score, batches, asked)), device) for asked in (tones, tones, targets)
         ]
@@ -76,7 +82,7 @@ def main():
     parser.add_argument("--model")
     arguments = parser.parse_args()
     data, model, device = arguments.data, arguments.model, arguments.device
-    print(f"start: {seconds(lambda: Classifier(model, device=device), device):.2f} s")
+    print(f"start: {seconds(partial(started, model, device), device):.2f} s")
     english = read_corpora(data, "unlabelled/en/tweets")
     mixed = read_corpora(data, "sentiment/*/*.test")
     japanese = read_corpora(data, "unlabelled/ja/*")

@@ -63,7 +63,7 @@ def measure(options, stream, posts):
     fasttext, quix = (
         [options.peers_python, PEERS / f"{name}_worker.py", *peer] for name in ("fasttext", "quix")
     )
-    # These 100 rarer words match about 2% of the posts, as brands do in a real stream.
+    # These 100 rarer words match 2 to 3% of the posts, as brands do in a real stream.
     brands = [part for word in corpus.topic_words(posts, 100, skip=BRANDS_RANK) for part in ("--topic", word)]
     filtering = [*fasttext[:2], *peer[:4], *brands, "--only-matches"]
     count = len(posts)

@@ -44,7 +44,9 @@ def counting_cost(posts, thousand):
     with TemporaryDirectory() as folder, Redis(Path(folder)) as redis:
         for name, chosen in list(cases.items()) * 3:
             redis.client.flushall()
-            monitor, began_s = Monitor(redis.url, Classifier(), named(chosen)), time.process_time()
+            classifier = Classifier()
+            classifier.score(["hello"])  # Loads the tokenizer.
+            monitor, began_s = Monitor(redis.url, classifier, named(chosen)), time.process_time()
             for record in records:
                 monitor.count([record])
             costs_us[name].append((time.process_time() - began_s) / len(posts) * 1e6)
