@@ -75,7 +75,7 @@ class Vocabulary:
 
     @property
     def _processor(self) -> Any:
-        """Loading it takes longer than all the rest of a start, so a process that never scores is spared."""
+        """Loaded on first use: that is nearly half of a start, and some processes never score."""
         import sentencepiece
 
         library: Any = sentencepiece

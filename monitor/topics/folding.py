@@ -1,8 +1,8 @@
 """Folds the ways of typing a word into one, and searches texts that are not folded for stems that are.
 
 For that search both are reduced to a skeleton: lower case, with no marks, no fancy letters and nothing
-invisible. An Aho-Corasick automaton then finds the stems. Where it can, a quicker sieve is used:
-one regex that knows the usual disguises of each letter, and lets through any text with an unusual one.
+invisible. An Aho-Corasick automaton then finds the stems. For up to 200 stems a quicker sieve goes first: one
+regex that knows the usual disguises of each letter, and lets through any text with an unusual one.
 """
 
 import re
