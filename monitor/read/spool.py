@@ -24,8 +24,8 @@ from ..topics.config import Topic
 from .questions import Fold, detached
 
 # Each part has a fixed cost, but a large last one keeps the other cores waiting. So parts start at this many
-# items and grow with the archive, to this share of what has been read, until they hold this much text.
-_LEAST_PART_ITEMS, _PART_SHARE, _PART_TEXT_BYTES = 8000, 1 / 16, 4_000_000
+# items and grow with the archive, to this share of what has been read, until they take this much memory.
+_LEAST_PART_ITEMS, _PART_SHARE, _PART_BYTES = 8000, 1 / 16, 6_000_000
 # Matches are narrow, so those of many parts are stored and read together.
 _RUN_MATCHES = 250_000
 _BYTES_IN_MEMORY = 16_000_000
@@ -176,16 +176,16 @@ class Spool:
     def _in_parts(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """At least one part, and none needlessly small however small the files are."""
         held = [pl.DataFrame(schema={**ITEM_SCHEMA, "arrived_at_ms": pl.Int64})]
-        columns, read, size, text_bytes = held[0].columns, 0, 0, 0
+        columns, read, size, size_bytes = held[0].columns, 0, 0, 0
         for items in self._until_failure(batches):
             if "arrived_at_ms" not in items.columns:
                 items = items.with_columns(arrived_at_ms=pl.lit(None, pl.Int64))
             held.append(items.select(columns))
             read, size = read + len(items), size + len(items)
-            text_bytes += int(items["text"].str.len_bytes().sum())
-            if size >= _LEAST_PART_ITEMS and (size >= read * _PART_SHARE or text_bytes >= _PART_TEXT_BYTES):
+            size_bytes += int(items.estimated_size())
+            if size >= _LEAST_PART_ITEMS and (size >= read * _PART_SHARE or size_bytes >= _PART_BYTES):
                 yield pl.concat(held, rechunk=True)
-                held, size, text_bytes = held[:1], 0, 0
+                held, size, size_bytes = held[:1], 0, 0
         yield pl.concat(held, rechunk=True)
 
     def _until_failure(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
