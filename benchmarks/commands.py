@@ -53,6 +53,7 @@ def beside_vader(name, file, folder, runs):
 
 def in_python(texts):
     classifier, first = Classifier(), 0
+    classifier.score(["Its tokenizer loads on first use"])
     for size, calls in ((1, 300), (100, 50), (100_000, 3)):
         times_ms = []
         for _ in range(calls):

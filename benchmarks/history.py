@@ -134,6 +134,7 @@ def searched(location, brand, days=7):
 def scanned(location, brand):
     """polars alone finds the posts that hold the word in any case, and the model scores them."""
     history, classifier = History(location), Classifier(device="cpu")
+    classifier.score(["Its tokenizer loads on first use"])
     posts = history.posts.scan(*history.posts.latest().files)
     scan = posts.filter(pl.col("text").str.contains(f"(?i){brand}"))
     found, *scanning = timed(lambda: scan.collect(engine="streaming")["text"])
