@@ -25,6 +25,7 @@ from moodwire.ingest.files import ReadOptions, open_archives
 RUNS = 3
 DUMP_BYTES = 2_000_000_000
 DOCUMENT_BYTES = 500_000_000
+NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"  # At these, a strict parser would stop.
 
 
 def frames(path: Path) -> Iterator[pl.DataFrame]:
@@ -92,10 +93,11 @@ def write_formats(posts: pl.DataFrame, folder: Path) -> None:
     (folder / "lines.txt").write_text("\n".join(posts["text"].str.replace_all(r"\s", " ")), encoding="utf-8")
     write_dump(folder / "reddit.jsonl", iter(posts["text"]), DUMP_BYTES)
     write_document(folder / "telegram.json", iter(posts["text"]), DOCUMENT_BYTES)
+    in_xml = table.with_columns(pl.col("text").str.replace_all(NOT_XML, " "))
     entries = (
         f"<item><guid>urn:{number}</guid><pubDate>{at:%a, %d %b %Y %T} GMT</pubDate>"
         f"<description>{escape(escape(text))}</description></item>"
-        for text, number, at in table.iter_rows()
+        for text, number, at in in_xml.iter_rows()
     )
     (folder / "feed.xml").write_text(f"<rss><channel>{''.join(entries)}</channel></rss>", encoding="utf-8")
 
