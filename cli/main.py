@@ -46,11 +46,12 @@ def main() -> None:
     """Watch the mood of topics in a stream of posts, or replay an archive."""
     # Imports and JSON make many objects and few cycles. At the usual 700, collecting costs up to a tenth.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)  # Spares the last collections, of memory that is about to be given back.
     # The libraries read these as they load, which a command's options may already make them do.
     command = click.get_current_context().invoked_subcommand
     if command not in ("train", "reproduce"):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and serving needs none.
+    if command not in ("train", "reproduce", "export"):  # torch's libraries would report leaks.
+        atexit.register(gc.freeze)  # Spares the last collections, of memory that is about to be given back.
     if command in ("worker", "keep"):
         os.environ.setdefault("POLARS_MAX_THREADS", "1")  # More workers are cheaper than more threads.
         # polars would give each batch's memory back to the system, only to fault it in again for the next.
