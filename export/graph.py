@@ -19,7 +19,7 @@ from .builder import GraphBuilder, read_graph
 
 _SIDES = ("from_word.weight", "from_hidden.weight")
 _AS_THEY_ARE = ("dense.weight", "dense.bias", "head.weight", "head.bias")
-_TARGET = "target."
+_TARGET, _AHEAD = "target.", "target.ahead."
 _BLANKS = "blanks"
 # What a pooling adds to the output at a word, at the target and at padding, whose kinds 0, -2 and -1 index
 # these. Outputs lie within ±1 and are pooled from zero, so adding -1 leaves one out.
@@ -44,7 +44,7 @@ def read_graphs(graphs: Mapping[str, bytes]) -> Lstm:
     }
     state = {name: array for name, array in weights.items() if name.removeprefix(_TARGET) in _AS_THEY_ARE}
     state |= {f"{_TARGET}blank": weights[_BLANKS][TARGET]} if TARGET_GRAPH in graphs else {}
-    for layer in ("", _TARGET) if TARGET_GRAPH in graphs else ("",):
+    for layer in ("", _TARGET, _AHEAD) if TARGET_GRAPH in graphs else ("",):
         gates = np.vstack([weights[f"{layer}{gate}.weight"] for gate in GATES])
         sides = np.hsplit(gates, [-(len(gates) // len(GATES))])
         state |= {layer + side: array for side, array in zip(_SIDES, sides, strict=True)}
@@ -57,7 +57,7 @@ class _LstmBuilder(GraphBuilder):
         self._state = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
 
     def tone(self) -> bytes:
-        pooled, memory, _ = self._forward(self.add("Gather", "vectors", "ids"), with_outputs=False)
+        pooled, memory, _ = self._forward(self.add("Gather", "vectors", "ids"), "")
         return self._judged([pooled, memory])
 
     def attitude(self) -> bytes:
@@ -67,7 +67,7 @@ class _LstmBuilder(GraphBuilder):
         table[1] = blank
         blanks = add("Gather", self.constant(table, _BLANKS), kinds)
         words = add("Add", add("Gather", "vectors", add("Max", "ids", self.constant(NO_WORD))), blanks)
-        pooled, memory, outputs = self._forward(words, with_outputs=True)
+        pooled, memory, outputs = self._forward(words, _AHEAD)
         lifts = [
             self.constant(np.outer(lift, np.ones(self._hidden)).astype(np.float32))
             for lift in _LIFTS.values()
@@ -76,8 +76,8 @@ class _LstmBuilder(GraphBuilder):
         at_target = add("Sub", at_target, self.constant(np.float32(1)))
         return self._judged([pooled, memory, anywhere, at_target], _TARGET)
 
-    def _forward(self, words: str, *, with_outputs: bool) -> tuple[str, str, str]:
-        """The strongest outputs, the last memory and, if asked for, each step's output."""
+    def _forward(self, words: str, layer: str) -> tuple[str, str, str]:
+        """The strongest outputs, the last memory and, for a target, each step's output."""
         raise NotImplementedError
 
     def _backward(self, words: str, outputs: str, kinds: str, lifts: Sequence[str]) -> list[str]:
@@ -102,8 +102,9 @@ class _LstmBuilder(GraphBuilder):
 class _ForCpu(_LstmBuilder):
     """It pools inside the loop, while a step's outputs are still in the cache."""
 
-    def _forward(self, words: str, *, with_outputs: bool) -> tuple[str, str, str]:
-        step = [*self._step("", "word"), make_node("Max", ["pooled", "next_hidden"], ["next_pooled"])]
+    def _forward(self, words: str, layer: str) -> tuple[str, str, str]:
+        with_outputs = layer == _AHEAD
+        step = [*self._step(layer, "word"), make_node("Max", ["pooled", "next_hidden"], ["next_pooled"])]
         step += [make_node("Identity", ["next_hidden"], ["emitted"])] if with_outputs else []
         results = self.scan(
             step, ("hidden", "memory", "pooled"), {"word": words}, "emitted" if with_outputs else None
@@ -139,8 +140,8 @@ class _ForCpu(_LstmBuilder):
 
 
 class _ForCuda(_LstmBuilder):
-    def _forward(self, words: str, *, with_outputs: bool) -> tuple[str, str, str]:
-        outputs, memory = self._layer(words, "", "forward")
+    def _forward(self, words: str, layer: str) -> tuple[str, str, str]:
+        outputs, memory = self._layer(words, layer, "forward")
         return self._pooled(outputs), memory, outputs
 
     def _backward(self, words: str, outputs: str, kinds: str, lifts: Sequence[str]) -> list[str]:

@@ -18,7 +18,7 @@ from .pieces import Vocabulary, word_weights
 from .runtime import Device, Runtime
 from .shares import word_shares
 from .steps import lay_out
-from .targets import blanked, find_targets, within
+from .targets import blanked, find_targets
 from .word_cache import WordCache
 from .word_list import WordList
 from .words import TARGET, Targets, Words, locate, offsets_of, spans, split_words
@@ -128,10 +128,11 @@ class Classifier:
         if targets is not None and not isinstance(targets, Targets):
             targets = find_targets(words, _names(targets, len(series)))
         targets = self._answerable(words, targets)
-        posts, is_kept = blanked(words, targets)
+        posts, is_kept = blanked(words, targets, self._manifest.max_words)
         posts, begins = self._vocabulary.join_letters(posts)
         # Of the questions' words laid end to end, where each word of `posts` begins.
         firsts = np.append(np.flatnonzero(is_kept)[begins], len(is_kept))
+        starts = offsets_of(words.lengths[targets.rows])
         lengths = np.minimum(posts.lengths, self._manifest.max_words)
         lengths *= self._tag_is_scored[self._tags(words)[targets.rows]]
         read = spans(posts.offsets[:-1], lengths)
@@ -141,7 +142,8 @@ class Classifier:
 
         def explained(question: int, row: int) -> Iterator[WordShare]:
             text, first = series[row], posts.offsets[question]
-            bounds: list[int] = (firsts[first : first + lengths[question] + 1] - firsts[first]).tolist()
+            places = firsts[first : first + lengths[question] + 1].clip(max=starts[question + 1])
+            bounds: list[int] = (places - starts[question]).tolist()
             found = list(locate(text, typed[words.offsets[row] : words.offsets[row] + bounds[-1]]))
             for word in range(lengths[question]):
                 start, end = found[bounds[word]][0], found[bounds[word + 1] - 1][1]
@@ -156,9 +158,7 @@ class Classifier:
     def _answerable(self, words: Words, targets: Targets | None) -> Targets:
         if targets is None:
             return Targets.tones(np.arange(len(words)))
-        return (
-            within(targets, self._manifest.max_words) if self.knows_targets else Targets.tones(targets.rows)
-        )
+        return targets if self.knows_targets else Targets.tones(targets.rows)
 
     def _frame(self, words: Words, targets: Targets | None) -> pl.DataFrame:
         tags, probabilities = self._answer(words, self._answerable(words, targets))
@@ -179,7 +179,7 @@ class Classifier:
             targets.rows[has_target], targets.positions, targets.offsets[np.append(True, has_target)]
         )
         if len(aimed):  # The blanked posts follow the whole ones.
-            more, _ = blanked(words, aimed)
+            more, _ = blanked(words, aimed, self._manifest.max_words)
             offsets = np.append(words.offsets, more.offsets[1:] + len(words.ids))
             words = Words(np.append(words.ids, more.ids), offsets, words.spellings)
         steps = self._steps(words)

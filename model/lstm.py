@@ -1,4 +1,4 @@
-"""The shipped network: an LSTM that reads a post once for its tone, and back again for a target.
+"""The shipped network: an LSTM that reads a post once for its tone, and there and back for a target.
 
 Serving never imports this module, which needs torch.
 """
@@ -49,10 +49,11 @@ class Layer(nn.Module):
 
 
 class TargetLayer(Layer):
-    """Reads a post backward, seeing each word beside what the forward layer made of it."""
+    """Reads a post backward, seeing each word beside what its own forward layer, `ahead`, made of it."""
 
     def __init__(self, inputs: int, hidden: int, dense: int, classes: int) -> None:
         super().__init__(inputs + hidden, hidden)
+        self.ahead = Layer(inputs, hidden)
         self.blank = nn.Parameter(torch.randn(inputs))
         self.dense = nn.Linear(4 * hidden, dense)
         self.head = nn.Linear(dense, classes)
@@ -65,7 +66,7 @@ class TargetLayer(Layer):
 
 
 class Lstm(Layer, Network):
-    """The tone is judged on the strongest outputs and the last memory; an attitude also on `target`'s."""
+    """The tone is judged on the strongest outputs and the last memory; an attitude on those of `target`."""
 
     def __init__(
         self, inputs: int, hidden: int, dense: int, classes: int, dropout: float = 0.0, targets: bool = False
@@ -84,6 +85,11 @@ class Lstm(Layer, Network):
         network.load_state_dict(state)
         return network.eval()
 
+    def share_forward_layer(self) -> None:
+        """Lets attitudes, which have few labels, learn from tones. `from_state` parts the two again."""
+        if self.target:
+            self.target.ahead.from_word, self.target.ahead.from_hidden = self.from_word, self.from_hidden
+
     def forward(self, vectors: Tensor, present: Tensor, is_target: Tensor | None = None) -> Tensor:
         """Logits from `vectors` (step, post, number), which are zeros at a target and where not `present`.
 
@@ -94,7 +100,7 @@ class Lstm(Layer, Network):
             judge, seen = self, [_pooled(outputs, present), memory]
         else:
             vectors = vectors + is_target[..., None] * self.target.blank
-            outputs, memory = self.read(vectors)
+            outputs, memory = self.target.ahead.read(vectors)
             back = self.target(torch.cat([vectors, outputs], dim=2), present, is_target)
             judge, seen = self.target, [_pooled(outputs, present), memory, back]
         return judge.head(judge.dense(self.dropout(torch.cat(seen, dim=1))).relu())

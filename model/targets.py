@@ -57,16 +57,11 @@ def find_targets(words: Words, names: pl.Series) -> Targets:
     return Targets(np.arange(len(words)), positions, offsets)
 
 
-def within(targets: Targets, max_words: int) -> Targets:
-    """Without the mentions that come too late to be read."""
-    is_read = targets.positions < max_words
-    return Targets(targets.rows, targets.positions[is_read], offsets_of(is_read)[targets.offsets])
-
-
-def blanked(words: Words, targets: Targets) -> tuple[Words, NDArray[np.bool_]]:
+def blanked(words: Words, targets: Targets, max_words: int) -> tuple[Words, NDArray[np.bool_]]:
     """For each question, its post with one `TARGET` for each mention, however many words that has.
 
-    Also says, of the questions' posts laid end to end, which words are not the rest of a mention.
+    Only `max_words` will be read, so a longer post loses as much of its start as puts the first mention in
+    the middle of those. Also says, of the questions' posts laid end to end, which words are kept.
     """
     lengths = words.lengths[targets.rows]
     ids, offsets = words.ids[spans(words.offsets[targets.rows], lengths)], offsets_of(lengths)
@@ -74,6 +69,9 @@ def blanked(words: Words, targets: Targets) -> tuple[Words, NDArray[np.bool_]]:
     ids[at] = TARGET
     kept = np.ones(len(ids), dtype=np.bool_)
     kept[at] = (targets.positions == 0) | (ids[at - 1] != TARGET)
+    long = np.flatnonzero((lengths > max_words) & (np.diff(targets.offsets) > 0))
+    unread = (targets.positions[targets.offsets[long]] - max_words // 2).clip(0, lengths[long] - max_words)
+    kept[spans(offsets[long], unread)] = False
     return Words(ids, offsets, words.spellings).keeping(kept), kept
 
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 import polars as pl
-import torch
-from torch import nn
 
 from ..export.weights import LSTM, Weights
 from ..model.bundle import Bundle
@@ -98,10 +96,7 @@ def _tuned(base: Bundle, training: pl.DataFrame, choosing: pl.DataFrame, seed: i
         if manifest.vocabulary == "words"
         else Vocabulary(base.pieces, manifest.format)
     )
-    # Pieces that share a vector, as all names do, go on sharing it.
-    whole_rows = base.vectors.view(f"V{base.vectors.shape[1]}").ravel()
-    _, firsts, groups = np.unique(whole_rows, return_index=True, return_inverse=True)
-    table = PieceTable(torch.tensor(weights.vectors), nn.Identity(), weights.vectors.shape[1], firsts[groups])
+    table = PieceTable.of_vectors(weights.vectors)
     student = Student(table, weights.network)
     examples = from_labels(training, times=1.0)
     schedule = _PAPERS_SCHEDULE if is_paper else _SCHEDULE

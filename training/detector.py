@@ -32,6 +32,9 @@ _SUPPORTED_PRIOR = -12
 # often is put down to that, and keeps only a share of its count.
 _MIXED_TAG, _MIXED_WITH, _MIXED_PRIOR = "hi-Latn", "en", -24
 _ABOUT_AS_OFTEN, _BORROWED_SHARE = 0.7, 0.15
+# A word in another script says nothing for a language in Latin letters, or a brand's name in those would
+# decide a short post. A language is in Latin letters if no more than this share of its text is not.
+_OTHER_SCRIPT, _STRAY_SHARE = r"[\p{L}--\p{Latin}--\p{Common}]", 0.1
 _NO_LANGUAGE = rf"^[^\p{{L}}\p{{M}}]*$|^{WORD_START}(?:{LINK_WORD}|{MENTION_WORD}|rt|{EMOTICON})$"
 
 
@@ -59,6 +62,9 @@ def train_detector(
     scores = np.zeros((len(pieces), 2 + len(tags)), dtype=np.uint8)
     behind = evidence.max(axis=1, keepdims=True) - evidence
     scores[:, 2:] = np.rint(np.maximum(MAX_WORD_SCORE - _POINTS_A_NAT * behind, 0))
+    in_other_script = pieces.str.contains(_OTHER_SCRIPT).to_numpy()
+    is_in_latin = counts[in_other_script].sum(axis=0) < _STRAY_SHARE * sizes
+    scores[:, 2:][np.ix_(in_other_script, is_in_latin)] = 0
 
     unknown = (pieces.str.len_chars() == 1).to_numpy() & (counts.sum(axis=1) < _MIN_LETTER_USES)
     unknown &= ~pieces.str.contains(UNSPACED).to_numpy()

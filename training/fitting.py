@@ -21,6 +21,8 @@ from .student import Sequences, Student
 
 _SHORT_POST_WORDS = 6
 _WARM_UP = 0.03
+# About what a piece's first ten uses add up to, so that a single use cannot move it far.
+_ADAGRAD_START = 1e-10
 
 
 def fit(
@@ -78,7 +80,8 @@ def fit(
             share = 1.0 if schedule.optimizer == "rmsprop" else min(passed / _WARM_UP, 1 - passed)
             for name, optimizer in optimizers.items():
                 optimizer.param_groups[0]["lr"] = rates[name] * share
-                optimizer.step()
+                with torch.sparse.check_sparse_tensor_invariants(enable=False):  # Or Adagrad warns.
+                    optimizer.step()
         if checkpoint:
             with replacing(checkpoint) as path:
                 torch.save(
@@ -94,7 +97,13 @@ def _optimizers(student: Student, schedule: Schedule) -> dict[str, torch.optim.O
     inner = {name: weight for name, weight in dense.items() if weight.dim() == 2 and ".head." not in name}
     others = [weight for name, weight in dense.items() if name not in inner]
     rate, decay = schedule.learning_rate, schedule.weight_decay
-    table = {"offsets": torch.optim.SGD([offsets], schedule.offset_rate)}
+    table = {
+        "offsets": torch.optim.Adagrad(
+            [offsets], schedule.offset_rate, initial_accumulator_value=_ADAGRAD_START
+        )
+        if schedule.adagrad_offsets
+        else torch.optim.SGD([offsets], schedule.offset_rate)
+    }
     if schedule.optimizer == "adam":
         return {"dense": torch.optim.AdamW(dense.values(), rate, weight_decay=decay, fused=True), **table}
     if schedule.optimizer == "rmsprop":

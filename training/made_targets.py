@@ -43,6 +43,19 @@ def from_teacher_targets(posts: pl.DataFrame, names: pl.Series, times: float, se
     return from_teacher(named.with_columns(logits=logits).filter(~np.isnan(logits[:, 0])), times)
 
 
+def with_some_target(posts: pl.DataFrame, names: pl.Series, seed: int) -> pl.DataFrame:
+    """The posts in which a target can be found: their own, or a name, or else a noun.
+
+    It `is_alone` if it was found and the post has no other name, so that the tone is most likely about it.
+    """
+    own = pl.lit(posts["target"])
+    found = _with_names(posts, names, seed).with_columns(
+        target=pl.coalesce(own, "target", pl.col("text").str.extract(_NOUN)),
+        is_alone=own.is_null() & (pl.col("names") <= 1),
+    )
+    return found.drop("names").drop_nulls("target")
+
+
 def from_tones(examples: pl.DataFrame, names: pl.Series, share: float, seed: int) -> pl.DataFrame:
     """Posts with one name, and posts with none that are given one, with their tone as the attitude to it."""
     named = _with_names(examples.filter(pl.col("target").is_null()), names, seed)

@@ -48,6 +48,8 @@ class Schedule(Section, frozen=True):
     word_dropout: float = 0.0
     optimizer: Literal["muon", "adam", "rmsprop"] = "muon"
     """RMSProp's rate is constant. The others' warms up and then falls to zero."""
+    adagrad_offsets: bool = False
+    """Rare pieces then learn as fast as common ones, which suits many soft labels and not a few hard ones."""
 
 
 class TargetsRecipe(Section, frozen=True):
@@ -83,6 +85,19 @@ class FinishRecipe(Section, frozen=True):
     schedule: Schedule
 
 
+class RefineRecipe(Section, frozen=True):
+    label: dict[str, int]
+    times: float
+    variations: dict[str, int]
+    variation_times: float
+    ngram_shares: dict[str, float]
+    schedule: Schedule
+    label_share: float = 1.0
+    bundles: list[str] = []
+    labels: dict[str, float] = {}
+    prior_weights: dict[str, float] = {}
+
+
 class Recipe(Section, frozen=True):
     seed: int
     languages: list[str]
@@ -92,6 +107,7 @@ class Recipe(Section, frozen=True):
     withheld: list[str] = []
     teachers: dict[str, TeacherRecipe] = {}
     finish: FinishRecipe | msgspec.UnsetType = msgspec.UNSET
+    refine: RefineRecipe | msgspec.UnsetType = msgspec.UNSET
 
 
 def read_recipe(name: str) -> Recipe:

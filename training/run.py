@@ -1,6 +1,6 @@
 """Runs a recipe from corpora to weights: vocabulary, teachers, the LSTM, the language detector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ..export.weights import Weights
-from ..model.bundle import Manifest
+from ..model.bundle import Manifest, read_bundle
 from ..model.labels import LABELS
 from ..model.language import EMOJI, language_of
 from ..model.lstm import Lstm
@@ -20,17 +20,18 @@ from ..model.runtime import Device
 from ..model.words import UNSPACED, spans
 from .calibration import calibrate
 from .checkpoints import cached_tensor, settings_key
+from .committee import Committee
 from .corpora import read_corpora, sample_corpora
 from .detector import train_detector
 from .encoder import Encoder
 from .errors import TrainingError
-from .examples import from_closed_labels, from_labels, from_plain_text, from_teacher, with_retyped
+from .examples import from_closed_labels, from_teacher
 from .features import input_features, output_features
 from .fitting import fit
 from .labelling import Labeller
-from .made_targets import from_teacher_targets, from_tones, side_by_side
-from .negation import negation_examples
-from .recipe import FeatureRecipe, Recipe, Schedule
+from .made_targets import from_teacher_targets
+from .mix import Mix
+from .recipe import FeatureRecipe, Recipe, RefineRecipe, Schedule
 from .student import PieceTable, Student
 from .vocabulary import EMOJI_SIGN, WORD_START, choose_pieces, piece_model
 from .word_counts import count_words
@@ -64,61 +65,56 @@ class TrainingRun:
 
     def train(self) -> Weights:
         recipe = self.recipe
-        # The quick steps come first, so that a missing corpus is found before the teachers' hours.
-        held_out = self._read(recipe.student.calibrate_on)
-        spoken = sample_corpora(self.data, recipe.detector, recipe.seed)
-        detector, scores = train_detector(spoken, self._pieces, self._vocabulary, recipe.languages)
-        examples = self._examples()
-        student, network = self._student(with_retyped(self._with_targets(examples), recipe.seed))
-        calibrate(student, network, held_out, self._vocabulary)
-        learned = pl.concat([examples.select("corpus", "text"), spoken.select("corpus", "text")]).unique()
-        manifest = Manifest(
-            network="target",
-            classes=list(LABELS),
-            languages=[tag for tag in (*recipe.languages, EMOJI) if tag not in recipe.withheld],
-            max_words=_MAX_WORDS,
-            detector=detector,
-            data=dict(learned.group_by("corpus").len().sort("corpus").iter_rows()),
-        )
-        weights = Weights(manifest, network, piece_model(self._pieces), student.table.folded(), scores)
+        weights = self._distilled()
+        if recipe.refine is not msgspec.UNSET:
+            weights = self._refined(weights, recipe.refine)
+        scored = [tag for tag in weights.manifest.languages if tag not in recipe.withheld]
+        weights = replace(weights, manifest=msgspec.structs.replace(weights.manifest, languages=scored))
         weights.save(self.work)
         return weights
 
-    def _examples(self) -> pl.DataFrame:
-        recipe = self.recipe.student
-
-        def from_corpus(pattern: str, times: float) -> pl.DataFrame:
-            posts = read_corpora(self.data, pattern)
-            if pattern in recipe.weak_neutrals:
-                return from_labels(posts.filter(pl.col("label") != "neutral"), times)
-            if pattern in recipe.never_neutral:
-                return from_closed_labels(posts, times)
-            has_targets = posts["target"].is_not_null().all()
-            return from_labels(
-                posts, times, recipe.targets.prior_weight if has_targets else recipe.prior_weight
-            )
-
-        labelled = [from_corpus(pattern, times) for pattern, times in recipe.labels.items()]
-        taught = [from_teacher(each.labelled_posts(), each.recipe.times) for each in self._labellers.values()]
-        plain = [
-            from_plain_text(self._read([pattern]), times) for pattern, times in recipe.plain_text.items()
-        ]
-        examples = pl.concat(labelled + taught + plain)
-        return pl.concat([examples, negation_examples(examples, recipe.negation, self.recipe.seed)])
-
-    def _with_targets(self, examples: pl.DataFrame) -> pl.DataFrame:
-        recipe, seed, names = (
-            self.recipe.student.targets,
-            self.recipe.seed,
-            self._counts.filter("is_name")["word"],
+    def _distilled(self) -> Weights:
+        recipe = self.recipe
+        # The quick steps come first, so that a missing corpus is found before the teachers' hours.
+        held_out = self._read(recipe.student.calibrate_on)
+        for folder in () if recipe.refine is msgspec.UNSET else recipe.refine.bundles:
+            read_bundle(self.data / folder)
+        spoken = sample_corpora(self.data, recipe.detector, recipe.seed)
+        detector, scores = train_detector(spoken, self._pieces, self._vocabulary, recipe.languages)
+        mix, share = self._mix, recipe.student.targets.from_teachers
+        labelled = mix.labelled(recipe.student.labels, {})
+        taught = [(each.labelled_posts(), each.recipe.times) for each in self._labellers.values()]
+        examples = mix.with_plain_and_negated(labelled, *(from_teacher(*each) for each in taught))
+        targets = [from_teacher_targets(posts, mix.names, share, recipe.seed) for posts, _ in taught]
+        student, network = self._student(mix.with_made(examples, *targets))
+        calibrate(student, network, held_out, self._vocabulary)
+        manifest = Manifest(
+            network="target",
+            classes=list(LABELS),
+            languages=[*recipe.languages, EMOJI],
+            max_words=_MAX_WORDS,
+            detector=detector,
+            data=_texts_by_corpus(examples, spoken),
         )
-        taught = [
-            from_teacher_targets(each.labelled_posts(), names, recipe.from_teachers, seed)
-            for each in self._labellers.values()
-        ]
-        with_targets = pl.concat([examples, *taught])
-        toned = from_tones(examples, names, recipe.from_tones, seed)
-        return pl.concat([with_targets, toned, side_by_side(with_targets, recipe.side_by_side, seed)])
+        return Weights(manifest, network, piece_model(self._pieces), student.table.folded(), scores)
+
+    def _refined(self, weights: Weights, refine: RefineRecipe) -> Weights:
+        recipe, mix = self.recipe.student, self._mix
+        labelled = mix.labelled(recipe.labels | refine.labels, refine.prior_weights)
+        is_lesson = pl.col("target").is_null() & ~pl.col("corpus").str.starts_with("written")
+        lessons = labelled.filter(is_lesson)
+        committee = Committee(refine, weights.to_bundle(), lessons, mix.names, mix.seed, self.data, self.work)
+        taught, varied = committee.examples()
+        share = pl.when(is_lesson).then(refine.label_share).otherwise(1.0)
+        examples = mix.with_plain_and_negated(labelled.with_columns(pl.col("times") * share), taught)
+        network = Lstm.from_state(weights.network.state_dict())
+        student = Student(PieceTable.of_vectors(weights.vectors), network).to(self.device)
+        self._fit(student, pl.concat([mix.with_made(examples), varied]), refine.schedule, self.recipe)
+        calibrate(student, network, self._read(recipe.calibrate_on), self._vocabulary)
+        before = weights.manifest.data
+        data = {name: max(rows, before.get(name, 0)) for name, rows in _texts_by_corpus(examples).items()}
+        manifest = msgspec.structs.replace(weights.manifest, data=dict(sorted((before | data).items())))
+        return replace(weights, manifest=manifest, network=network, vectors=student.table.folded())
 
     def _student(self, examples: pl.DataFrame) -> tuple[Student, Lstm]:
         recipe = self.recipe.student
@@ -137,12 +133,14 @@ class TrainingRun:
             recipe.dropout,
             targets=True,
         )
+        network.share_forward_layer()
         is_listed = pl.col("piece").is_in([WORD_START + name for name in recipe.more_names.split()])
         rows = self._pieces.select(pl.when(is_listed).then(pl.col("is_name").arg_max()).otherwise("row"))
         rows = rows.to_series().to_numpy(writable=True)
         student = Student(PieceTable(features, projection, recipe.vector_size, rows), network).to(self.device)
+        unrefined = msgspec.structs.replace(self.recipe, refine=msgspec.UNSET)
         self._fit(
-            student, examples, recipe.schedule, msgspec.structs.replace(self.recipe, finish=msgspec.UNSET)
+            student, examples, recipe.schedule, msgspec.structs.replace(unrefined, finish=msgspec.UNSET)
         )
         if (finish := self.recipe.finish) is not msgspec.UNSET:
             written = (
@@ -154,7 +152,7 @@ class TrainingRun:
                 for name, times in finish.labels.items()
             ]
             examples = pl.concat([examples.with_columns(pl.col("times") * written * targets), *more])
-            self._fit(student, examples, finish.schedule, self.recipe)
+            self._fit(student, examples, finish.schedule, unrefined)
         return student, network
 
     def _fit(self, student: Student, examples: pl.DataFrame, schedule: Schedule, made_by: Recipe) -> None:
@@ -200,6 +198,11 @@ class TrainingRun:
         return [language_of(tag) for tag in self.recipe.languages]
 
     @cached_property
+    def _mix(self) -> Mix:
+        names = self._counts.filter("is_name")["word"]
+        return Mix(self.recipe.student, self._languages, names, self.recipe.seed, self.data)
+
+    @cached_property
     def _labellers(self) -> dict[str, Labeller]:
         return {
             name: Labeller(name, teacher, self.recipe.seed, self.data, self.work, self.device)
@@ -219,3 +222,8 @@ class TrainingRun:
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(piece_model(self._pieces))
+
+
+def _texts_by_corpus(*parts: pl.DataFrame) -> dict[str, int]:
+    texts = pl.concat(part.select("corpus", "text") for part in parts).unique()
+    return dict(texts.group_by("corpus").len().sort("corpus").iter_rows())

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ..model.lstm import Network
 from ..model.pieces import Pieces, Vocabulary, word_weights
-from ..model.targets import blanked, find_targets, within
+from ..model.targets import blanked, find_targets
 from ..model.word_list import WordList
 from ..model.words import NO_WORD, TARGET, Words, offsets_of, spans
 
@@ -18,6 +18,7 @@ MAX_WORDS = 96
 """Training reads no more of a post."""
 _RULED_OUT = 30.0
 _ROWS_A_SIZE = 256
+_TEXTS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,30 @@ class Sequences:
     def of(
         cls, texts: pl.Series, vocabulary: Vocabulary | WordList, targets: pl.Series | None = None
     ) -> "Sequences":
-        words = vocabulary.split(texts)
-        if targets is not None and targets.is_not_null().any():
-            words, _ = blanked(words, within(find_targets(words, targets), MAX_WORDS))
-        words = vocabulary.steps(words)
+        """Splitting takes far more memory than its result, so it is done a part at a time."""
+        parts = [slice(at, at + _TEXTS_AT_ONCE) for at in range(0, max(len(texts), 1), _TEXTS_AT_ONCE)]
+        read = [
+            cls._read(texts[part], vocabulary, None if targets is None else targets[part]) for part in parts
+        ]
+        firsts = offsets_of(np.array([len(words.spellings) for words in read]))
+        for words, first in zip(read, firsts, strict=False):
+            words.ids[words.ids >= 0] += first
+        words = Words(
+            np.concatenate([words.ids for words in read]),
+            offsets_of(np.concatenate([words.lengths for words in read])),
+            pl.concat([words.spellings for words in read]),
+        )
         pieces = vocabulary.cut(words.spellings)
         if isinstance(vocabulary, WordList):  # Its networks pass over unknown words, so they need no step.
             words = words.keeping(pieces.counts[words.ids] > 0)
         return cls(words, pieces)
+
+    @staticmethod
+    def _read(texts: pl.Series, vocabulary: Vocabulary | WordList, targets: pl.Series | None) -> Words:
+        words = vocabulary.split(texts)
+        if targets is not None and targets.is_not_null().any():
+            words, _ = blanked(words, find_targets(words, targets), MAX_WORDS)
+        return vocabulary.steps(words)
 
     @property
     def lengths(self) -> NDArray[np.int64]:
@@ -65,6 +82,13 @@ class PieceTable(nn.Module):
             torch.zeros(len(features), size), freeze=False, sparse=True
         )
         self.rows = rows
+
+    @classmethod
+    def of_vectors(cls, vectors: NDArray[np.float32]) -> "PieceTable":
+        """Goes on from a finished table. Pieces that share a vector, as all names do, go on sharing it."""
+        whole_rows = vectors.view(f"V{vectors[0].nbytes}").ravel()
+        _, firsts, groups = np.unique(whole_rows, return_index=True, return_inverse=True)
+        return cls(torch.tensor(vectors), nn.Identity(), vectors.shape[1], firsts[groups])
 
     def forward(self, rows: Tensor) -> Tensor:
         features = self.features.index_select(0, rows)

@@ -89,9 +89,9 @@ def test_a_missing_cell_of_pandas_is_none(shipped_classifier):
     assert shipped_classifier.score(["good", nan], [nan, "x"]) == shipped_classifier.score(["good", None])
 
 
-def test_no_target_or_one_that_is_not_read_gives_the_tone(shipped_classifier):
-    texts = [RIVALS, RIVALS, "so awful " * 300 + "Zorvex"]
-    assert shipped_classifier.score(texts, [None, "Acme", "Zorvex"]) == shipped_classifier.score(texts)
+def test_no_target_or_one_that_is_not_mentioned_gives_the_tone(shipped_classifier):
+    texts = [RIVALS, RIVALS]
+    assert shipped_classifier.score(texts, [None, "Acme"]) == shipped_classifier.score(texts)
 
 
 def test_an_answer_depends_on_its_post_and_target_alone(shipped_classifier):
@@ -119,3 +119,16 @@ def test_each_questions_shares_add_up_to_its_score(shipped_classifier):
         assert sum(each.share for each in shares) == pytest.approx(score, abs=1e-4)
         assert all(texts[row][each.start : each.end] == each.word for each in shares)
         assert re.findall(r"\w", "".join(each.word for each in shares)) == re.findall(r"\w", texts[row])
+
+
+@pytest.mark.parametrize("after", [0, 5, 100])
+def test_a_target_late_in_a_long_post_is_judged_by_what_is_said_there(shipped_classifier, after):
+    praise, plain = "I love this town, what a wonderful day. ", "The meeting is on Monday at the town hall. "
+    text = praise * 80 + plain * 60 + "Zorvex is a horrible scam. " + plain * after
+    verdicts = shipped_classifier.score([text, text], ["Zorvex", None])
+    assert [verdict.label for verdict in verdicts] == ["negative", "positive"]
+    late, whole = shipped_classifier.explain([text, text], ["Zorvex", None], orders=1)
+    assert sum(each.share for each in late) == pytest.approx(verdicts[0].score, abs=1e-3)
+    assert {"Zorvex", "scam"} <= {each.word for each in late}
+    assert all(" " not in each.word for each in late)
+    assert whole[0].start == 0 < late[0].start

@@ -52,6 +52,21 @@ targets = 0.5
 labels = {{ "sentiment/kk/*.train" = 0.5 }}
 schedule = {{ epochs = 1, batch_posts = 32, learning_rate = 0.005, offset_rate = 1.0, weight_decay = 0.0 }}
 
+[refine]
+label = {{ "sentiment/*/*.train" = 400, "targets/*/*.train" = 200 }}
+times = 1.0
+variations = {{ en = 300 }}
+variation_times = 0.5
+ngram_shares = {{ en = 0.3, kk = 0.3 }}
+
+[refine.schedule]
+epochs = 1
+batch_posts = 32
+learning_rate = 0.003
+offset_rate = 0.02
+weight_decay = 0.0
+adagrad_offsets = true
+
 [teachers.tiny]
 model = "{model}"
 layers = 1

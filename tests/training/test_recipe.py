@@ -82,7 +82,7 @@ def test_a_run_that_is_stopped_and_resumed_gives_the_same_model(trained, tmp_pat
     command = [*trained.command, "--work", tmp_path / "work", "--out", tmp_path / "model"]
     run(*command, exit_code=130)
     assert "Tuning" not in run(*command).stderr
-    assert epochs == [1, 2, 3, 4, 1]
+    assert epochs == [1, 2, 3, 4, 1, 1]
     assert read_bundle(tmp_path / "model").model_id == trained.model_id
 
 
@@ -147,6 +147,8 @@ def test_the_default_recipe_learns_from_no_held_out_split():
         *recipe.student.labels,
         *recipe.finish.labels,
         *recipe.student.plain_text,
+        *recipe.refine.label,
+        *recipe.refine.labels,
     ]
     patterns += [
         pattern for teacher in recipe.teachers.values() for pattern in teacher.tune_on | teacher.label

@@ -95,7 +95,7 @@ export function postText(post, marked = withShares, mayFold = false) {
       post.cut && " …",
     ),
     isFolded && button("button.plain", open, "Show the rest"),
-    post.cut && h("p.remark", {}, "Cut short: the post is longer, and its label is for all of it."),
+    post.cut && h("p.remark", {}, "Cut short: the post is longer. Up to 512 words of it were scored."),
   ];
 }
 
