@@ -29,13 +29,21 @@ def start_log(log_format: str = "text") -> logging.Logger:
 def stop_on_signal() -> Event:
     """Set by the first Ctrl-C or SIGTERM, so that the batch in hand is finished. A second one kills."""
     stop = Event()
+    _set_on_signal(stop, then=signal.SIG_DFL)
+    return stop
 
+
+def never_die_by_signal(stop: Event) -> None:
+    """From now on a second signal is ignored, as the process has a child that it must stop."""
+    _set_on_signal(stop, then=signal.SIG_IGN)
+
+
+def _set_on_signal(stop: Event, *, then: signal.Handlers) -> None:
     def handle(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
+        signal.signal(number, then)
         stop.set()
 
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         # One that is ignored, as under nohup, stays so.
         if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
             signal.signal(getattr(signal, name), handle)
-    return stop

@@ -7,9 +7,10 @@ import sys
 import time
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Thread
+from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 import click
@@ -27,7 +28,7 @@ from .options import (
     topic_options,
 )
 from .page import PageOptions, page_options
-from .process import start_log, stop_on_signal
+from .process import never_die_by_signal, start_log, stop_on_signal
 from .reading import reading_options
 
 if TYPE_CHECKING:
@@ -103,10 +104,8 @@ def watch(
         (name, value) for name, value in vars(reading).items() if value and name not in _NOT_IN_IDS
     ]
     options = Options(repr(identifying), repr(identity[1:]))
-    with _monitor(config, classifier, folder, page, notify, None if no_history else retention) as (
-        watcher,
-        _,
-    ):
+    kept_for = None if no_history else retention
+    with _monitor(config, classifier, folder, page, notify, kept_for, stop) as (watcher, _):
         watcher.run(opened, options, stop, from_start=from_start)
 
 
@@ -128,8 +127,8 @@ def demo(page: PageOptions, notify: NotifyOptions, open_page: bool) -> None:
     log.info("the demo's brands and posts are invented")
     config = TopicsConfig((), TOPICS_FILE)
     with (
-        _demo_folder(is_kept=bool(notify.routes.receivers)) as folder,
-        _monitor(config, Classifier(), folder, page, notify, Retention()) as (watcher, address),
+        _demo_folder(stop, is_kept=bool(notify.routes.receivers)) as folder,
+        _monitor(config, Classifier(), folder, page, notify, Retention(), stop) as (watcher, address),
     ):
         if open_page and sys.stderr.isatty():
             Thread(target=webbrowser.open, args=(address,), daemon=True).start()
@@ -137,7 +136,7 @@ def demo(page: PageOptions, notify: NotifyOptions, open_page: bool) -> None:
 
 
 @contextmanager
-def _demo_folder(*, is_kept: bool) -> Generator[Path]:
+def _demo_folder(stop: Event, *, is_kept: bool) -> Generator[Path]:
     """A demo that notifies goes on from its last run, so that a restart does not tell of its outage again."""
     from platformdirs import user_data_path
 
@@ -151,8 +150,8 @@ def _demo_folder(*, is_kept: bool) -> Generator[Path]:
     kept = user_data_path("moodwire") / "demo"
     written_s = [file.stat().st_mtime for file in kept.glob("appendonlydir/*")]
     if written_s and time.time() - max(written_s) > OUTAGE_MINUTES[-1] * 60:  # That outage is over.
-        with private_redis(kept):  # Stops a Redis that a killed run left.
-            pass
+        with private_redis(kept, partial(never_die_by_signal, stop)):
+            pass  # Stops a Redis that a killed run left.
         shutil.rmtree(kept)
     yield kept
 
@@ -165,6 +164,7 @@ def _monitor(
     page: PageOptions,
     notify: NotifyOptions,
     retention: Retention | None,
+    stop: Event,
 ) -> Generator[tuple["Watcher", str]]:
     """Starts all but the reading, and gives the page's address. With no `retention` it keeps no history."""
     from ..monitor.counts.private import private_redis
@@ -177,7 +177,11 @@ def _monitor(
     from ..monitor.services.watch import Watcher
     from ..monitor.web.server import listen, serving
 
-    with listen(page.host, page.port) as listener, private_redis(folder) as redis, ExitStack() as running:
+    with (
+        listen(page.host, page.port) as listener,
+        private_redis(folder, partial(never_die_by_signal, stop)) as redis,
+        ExitStack() as running,
+    ):
         history = History(str(folder / WATCH_HISTORY)) if retention else None
         keeper = running.enter_context(keeping(history, retention or Retention(), classifier))
         store = StoreWriter(redis.connection, classifier.model_id, replaces=ANY_MODEL)
@@ -188,3 +192,4 @@ def _monitor(
         running.enter_context(notify.running(reader, redis.connection, address))
         log.info("model %s runs on %s; serving %s", classifier.model_id, classifier.device, address)
         yield watcher, address
+        log.info("stopping")

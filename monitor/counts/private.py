@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +47,8 @@ class PrivateRedis:
 
 
 @contextmanager
-def private_redis(folder: Path) -> Generator[PrivateRedis]:
+def private_redis(folder: Path, on_start: Callable[[], None] = lambda: None) -> Generator[PrivateRedis]:
+    """`on_start` is called after any download, just before there is a server that must be stopped."""
     if sys.platform == "win32":
         raise MoodwireError(
             "this command needs Redis, which does not run on Windows: run it in WSL (`wsl --install`), "
@@ -70,7 +71,9 @@ def private_redis(folder: Path) -> Generator[PrivateRedis]:
         socket_path = f"{short}/data/{_SOCKET}"
         connection = Connection(f"unix://{socket_path}")
         # If an earlier run was killed, its Redis is still there and still owns the files.
-        server = None if _answers(connection) else _start(folder, connection)
+        program = None if _answers(connection) else _program()
+        on_start()
+        server = _start(program, folder, connection) if program else None
         try:
             yield PrivateRedis(connection, folder, socket_path)
         finally:
@@ -109,9 +112,9 @@ def _answers(connection: Connection) -> bool:
     return False
 
 
-def _start(folder: Path, connection: Connection) -> subprocess.Popen[bytes]:
+def _start(program: str, folder: Path, connection: Connection) -> subprocess.Popen[bytes]:
     server = subprocess.Popen(
-        [_program(), *_SETTINGS.split(), "--save", "", "--logfile", "redis.log"],
+        [program, *_SETTINGS.split(), "--save", "", "--logfile", "redis.log"],
         cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,

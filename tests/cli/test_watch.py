@@ -1,5 +1,7 @@
+import signal
 import time
 
+import pytest
 import requests
 
 from support.servers import wait_until
@@ -48,6 +50,22 @@ def test_watch_killed_midway_goes_on_from_its_cursor(moodwire, tmp_path):
         summary = again.json("/api/summary")
         assert (summary["read"], summary["topics"]["all"]) == (30_000, moodwire.tally_of_score(posts))
         assert again.stop() == 0
+
+
+@pytest.mark.parametrize("by", [signal.SIGINT, signal.SIGTERM])
+def test_watch_stops_its_redis_and_keeps_its_counts_however_many_signals_come(moodwire, tmp_path, by):
+    now_s = int(time.time())
+    posts = write_lines(tmp_path / "posts.jsonl", make_posts(50, start_s=now_s - 60, end_s=now_s))
+    for new in (50, 0):
+        watch = moodwire.start("watch", posts, "--data-dir", "data", "--port", 0)
+        watch.wait_for_log(f"the sources have ended after {new} new posts")
+        assert watch.json("/api/summary")["counted"] == 50
+        deadline_s = time.monotonic() + 60
+        while watch.process.poll() is None and time.monotonic() < deadline_s:
+            watch.process.send_signal(by)
+            time.sleep(0.02)
+        assert watch.process.returncode == 0
+        assert not (tmp_path / "data/redis.sock").exists()  # Redis removes it as it stops.
 
 
 def test_an_old_archive_is_counted_once_it_is_retimed(moodwire, tmp_path):
