@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -100,8 +101,25 @@ def keep(
     log.info("stopped")
 
 
+def _refuse_file(name: str) -> None:
+    if Path(name).is_file():
+        raise click.ClickException(
+            f"{name} is a file, and `search` reads a history: "
+            "use `moodwire topics QUERY FILE` or `moodwire explore FILE`"
+        )
+
+
+def _refuse_extra(_context: click.Context, _parameter: click.Parameter, names: tuple[str, ...]) -> None:
+    """Runs before click misses `--history`, which is not what someone with a file needs to hear."""
+    for name in names:
+        _refuse_file(name)
+    if names:
+        raise click.UsageError(f"unexpected {names[0]!r}: give one QUERY, in quotes, and --history LOCATION")
+
+
 @click.command()
 @click.argument("query")
+@click.argument("extra", nargs=-1, metavar="", is_eager=True, expose_value=False, callback=_refuse_extra)
 @_required_history
 @option("--since", metavar="TIME", help="Only posts from this date, time or age (36h, 7d) on.")
 @option("--until", metavar="TIME", help="Only posts before this date, time or age.")
@@ -164,6 +182,7 @@ def search(
 def _existing(location: str) -> "History":
     from ..monitor.history.store import History
 
+    _refuse_file(location)
     for history in (History(location), History(f"{location}/{WATCH_HISTORY}")):
         if history.posts.latest().number >= 0:
             return history

@@ -73,6 +73,16 @@ def test_search_prints_a_span_or_a_label_in_each_format(search):
     )
 
 
+def test_search_points_from_a_file_to_the_commands_that_read_one(moodwire, tmp_path):
+    (tmp_path / "posts.csv").write_text("text\nzorvex is awful\n", encoding="utf-8")
+    for given in (["posts.csv"], ["--history", "posts.csv"]):
+        error = moodwire.run("search", "zorvex", *given, exit_code=1).stderr
+        assert "posts.csv is a file" in error
+        assert "`moodwire topics QUERY FILE`" in error
+    assert "unexpected 'down'" in moodwire.run("search", "zorvex", "down", exit_code=2).stderr
+    assert "Missing option '--history'" in moodwire.run("search", "zorvex", exit_code=2).stderr
+
+
 def test_search_names_what_is_wrong(search, moodwire, tmp_path):
     assert "write --since as" in search("zorvex", "--since", "last week", exit_code=1).stderr
     assert "no history at typo" in moodwire.run("search", "a", "--history", "typo", exit_code=1).stderr
