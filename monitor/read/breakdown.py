@@ -65,9 +65,9 @@ def breakdown(found: Answer, topic: Topic, classifier: Classifier) -> Breakdown:
 
 
 def complaints(found: Answer, topic: Topic, rivals: Sequence[Answer], classifier: Classifier) -> list[Entry]:
-    """What sets the negative posts apart: first what the `rivals` lack, and last emoji and bare verdicts."""
+    """What sets the negative posts apart: first what the `rivals` lack, and last bare verdicts."""
     is_verdict = _telling(found.posts, "negative", topic, classifier)
-    entries = _sought(found, list(is_verdict), classifier)
+    entries = _sought(found, list(filter(is_worded, is_verdict)), classifier)
     own_posts = int((found.posts["label"] == "negative").sum()) * found.scale
     theirs = pl.concat(
         each.posts.filter(label="negative").bottom_k(_POSTS_FOR_PHRASES, by="hash").select("text", "dropped")
@@ -78,11 +78,15 @@ def complaints(found: Answer, topic: Topic, rivals: Sequence[Answer], classifier
     def order(entry: Entry) -> tuple[bool, bool, int]:
         their_share = (their_counts[entry.value] + 1) / (len(theirs) + 1)
         is_common = entry.negative < _OWN_COMPLAINT_LIFT * their_share * own_posts
-        is_emoji = not any(map(str.isalnum, entry.value))
-        says_little = is_emoji or (is_verdict[entry.value] and " " not in entry.value)
+        says_little = is_verdict[entry.value] and " " not in entry.value
         return is_common, is_common and says_little, -entry.negative
 
     return sorted(entries.values(), key=order)[:ENTRIES]
+
+
+def is_worded(phrase: str) -> bool:
+    """A bare emoji is not, and names no complaint."""
+    return any(map(str.isalnum, phrase))
 
 
 def _phrases(posts: pl.DataFrame, label: str, topic: Topic, classifier: Classifier) -> list[str]:

@@ -153,6 +153,22 @@ def test_any_post_is_told_even_if_it_comes_late_but_not_from_before_the_rule(sce
     assert hook.messages[0]["message"].count("terrible") == 1
 
 
+def test_a_digest_lists_no_bare_emoji_as_a_complaint(scene, hook):
+    at = f"daily {time.strftime('%H:%M', time.gmtime(scene.now_s))} UTC"
+    scene.passes(HOUR_S)
+    notifier = scene.notifier(hook.url, digest=at)
+    scene.passes(HOUR_S, 60, bad_share=0)
+    scene.monitor.count(
+        {"id": word, "text": f"Zorvex is terrible {word} 👎", "created_at": scene.now_s}
+        for word in FILLERS[:60]
+    )
+    scene.passes(22 * HOUR_S + PAUSE_S)
+    notifier.step()
+    [digest] = [message["message"] for message in hook.messages if message["title"].startswith("The day to")]
+    assert "Complaints: " in digest
+    assert "👎" not in digest
+
+
 def test_a_digest_sets_each_topic_against_the_period_before(scene, hook):
     at = f"daily {time.strftime('%H:%M', time.gmtime(scene.now_s))} UTC"
     scene.passes(0)

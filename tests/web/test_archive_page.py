@@ -28,7 +28,7 @@ from support.pages import (
     tile,
     view_of,
 )
-from support.streams import write_lines
+from support.streams import make_posts, write_lines
 from support.study import ARABIC_TEXT, DAY_S, END_S, HOUR_S, OUTAGE_S, SILENT_DAY_S, START_S
 
 OUTAGE_DAY_S = (START_S + 10 * DAY_S, START_S + 11 * DAY_S)
@@ -121,6 +121,7 @@ def test_a_phrase_leads_to_its_posts(archive, visit):
     expect(page.locator(".breakdown .post").first).to_contain_text(re.compile(r"\d+ copies.*promobot"))
     page.locator(".entries.negative .entry", has_text=re.compile("hidden|fees")).first.click()
     expect(page.locator("h1")).to_have_text("Posts of plinvek")
+    expect(page.locator(".heading .remark")).to_contain_text(re.compile(r"“[\w ]+” · negative"))
     posts = settled(page).locator(".post").all_inner_texts()
     assert posts
     assert all("hidden fees" in post and "Negative" in post for post in posts)
@@ -128,6 +129,22 @@ def test_a_phrase_leads_to_its_posts(archive, visit):
         "hidden fees" in row["text"]
         for row in downloaded_rows(page, re.compile("^Download (CSV|the sample)"))
     )
+
+
+def test_a_bare_emoji_is_a_phrase_but_no_complaint(moodwire, tmp_path, visit):
+    posts = make_posts(600, start_s=START_S, end_s=START_S + DAY_S)
+    for post in posts:
+        post["text"] += " 👎" if re.search("terrible|awful", post["text"]) else ""
+    given = (write_lines(tmp_path / "posts.jsonl", posts), "--topic", "zorvex", "--topic", "quillo")
+    moodwire.run("replay", *given, "--out", "out")
+    explore = moodwire.start("explore", *given, "--port", 0, "--no-open")
+    for home in (f"{explore.url}/", (tmp_path / "out/report.html").as_uri()):
+        page = visit(home, {"topic": "zorvex"})
+        expect(page.locator(".entries.negative")).to_contain_text("👎")
+        page.get_by_label("Compare with another topic").select_option("quillo")
+        complaints = page.locator(".complaints").first
+        expect(complaints).to_contain_text(re.compile("terrible|hate|worst"))
+        assert "👎" not in complaints.inner_text()
 
 
 def test_a_comparison_has_shares_sentiment_worst_days_and_complaints(archive, visit, explore):

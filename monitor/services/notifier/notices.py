@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from ....errors import MoodwireError
 from ...pipeline.buckets import DAY_S, MINUTE_S, WINDOWS, floor_s
+from ...read.breakdown import is_worded
 from ...read.reader import Reader
 from ...read.shapes import Entry, ExplainedShift, Mood, Window
 from ...topics.alerts import Alerts, AnyPost, DigestTime, Threshold
@@ -187,7 +188,8 @@ class Notices:
 
     def _complaints(self, name: str, start_s: int, end_s: int) -> list[Entry]:
         question = self._reader.question(name, None, start_s=start_s, end_s=end_s)
-        return self._reader.breakdown(question, Event()).phrases["negative"]
+        phrases = self._reader.breakdown(question, Event()).phrases["negative"]
+        return [entry for entry in phrases if is_worded(entry.value)]
 
 
 def _or_none(find: Callable[[], list[Found]]) -> list[Found]:

@@ -50,10 +50,11 @@ function worstDay(topic, span) {
 
 /** A report cannot count a phrase in other topics, so those that no rival lists come first. */
 function complaintsOf(topic, names) {
-  const listed = (name) => report.breakdowns[name]?.phrases.negative ?? [];
+  const isWorded = ({ value }) => /[\p{L}\p{N}]/u.test(value); // A bare emoji names no complaint.
+  const listed = (name) => report.breakdowns[name]?.phrases.negative.filter(isWorded) ?? [];
   const rivals = names.filter((name) => name !== topic);
   const theirs = new Set(rivals.flatMap(listed).map(({ value }) => value));
-  return [...listed(topic)].sort((a, b) => theirs.has(a.value) - theirs.has(b.value));
+  return listed(topic).sort((a, b) => theirs.has(a.value) - theirs.has(b.value));
 }
 
 function compare({ topic: names, ...span }) {

@@ -142,7 +142,7 @@ function selectionText(range, q) {
   const filters = Object.entries(CHIPS).map(([name, textOf]) => viewValue(name) && textOf(viewValue(name)));
   const facts = [
     range.parameter !== "all" && spanText(range),
-    q && `“${q}”`,
+    q && `“${q.replace(/^"([^"]*)"$/, "$1")}”`, // A phrase comes in quotes of its own.
     viewValue("label"),
     ...filters,
     copiesText(),
