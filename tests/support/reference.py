@@ -70,7 +70,7 @@ def reference():
 
     parts = [OPENING]
     for name, command in main.commands.items():
-        usage = " ".join(command.collect_usage_pieces(click.Context(command)))
+        usage = " ".join(filter(None, command.collect_usage_pieces(click.Context(command))))
         parts += [f"## {name}\n", f"`moodwire {name} {usage}`\n", inspect.cleandoc(command.help) + "\n"]
         if own := [line for line in other_rows[name].values() if line not in common]:
             parts.append(table(own))
