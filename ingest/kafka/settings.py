@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
-from kafka import errors
+from kafka import BrokerConnection, errors
 
 from ..environment import secret
 from ..items import SourceError
@@ -19,6 +19,10 @@ REQUEST_TIMEOUT_MS = 15_000
 TOKEN_VARIABLE = "MOODWIRE_KAFKA_TOKEN"
 
 _SERVER = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::[0-9]{1,5})?")
+
+# When a broker is slow to say which requests it answers, kafka-python guesses by trying old ones, and takes a
+# new broker for Kafka 0.9. With none to try, it fails to connect, and the caller waits and tries again.
+BrokerConnection.VERSION_CHECKS = ()  # pyright: ignore[reportAttributeAccessIssue]
 
 
 class KafkaUnavailable(Exception):

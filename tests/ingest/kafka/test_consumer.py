@@ -5,14 +5,14 @@ from contextlib import closing
 
 import polars as pl
 import pytest
-from kafka import KafkaAdminClient, KafkaClient, KafkaProducer
+from kafka import BrokerConnection, KafkaAdminClient, KafkaClient, KafkaProducer, errors
 from kafka.admin import NewTopic
 
 from moodwire.ingest.items import SourceError
 from moodwire.ingest.kafka import topic
 from moodwire.ingest.kafka.consumer import BATCH_ITEMS, GroupReader
 from moodwire.ingest.kafka.producer import Outgoing, Producer
-from moodwire.ingest.kafka.settings import KafkaSettings
+from moodwire.ingest.kafka.settings import KafkaSettings, KafkaUnavailable
 from support.servers import wait_until
 
 
@@ -121,3 +121,16 @@ def test_a_broker_without_topic_ids_is_refused_with_the_reason(
     monkeypatch.setattr(owner, name, old_broker)
     with pytest.raises(SourceError, match=f"has no topic ids: .*{reason}"):
         GroupReader(settings, "group", dict)
+
+
+def test_a_broker_that_is_slow_to_give_its_versions_is_not_taken_for_an_old_one(settings, monkeypatch):
+    def too_late(connection, future, _response):
+        connection.close(errors.KafkaConnectionError())
+        connection._handle_api_versions_failure(future, errors.KafkaConnectionError())
+
+    with monkeypatch.context() as slow:
+        slow.setattr(BrokerConnection, "_handle_api_versions_response", too_late)
+        with pytest.raises(KafkaUnavailable):
+            topic.TopicProbe(settings)
+    with closing(topic.TopicProbe(settings)) as probe:
+        assert probe.existing().partitions == 1
