@@ -75,7 +75,7 @@ class Committee:
         members = [each.model_id for each in (self._own, *self._earlier)], recipe.ngram_shares.get(lang)
         path = self.work / f"committee-{settings_key(members, lessons.write_json(), posts.write_json())}.pt"
         odds = cached_tensor(path, lambda: torch.tensor(self._odds(lang, posts, lessons))).numpy()
-        return posts.with_columns(logits=_logits(odds)).filter(~np.isnan(odds).any(axis=1))
+        return posts.with_columns(logits=_logits(odds)).filter(pl.Series(odds.sum(axis=1)).is_not_nan())
 
     def _odds(self, lang: str, posts: pl.DataFrame, lessons: pl.DataFrame) -> NDArray[np.float64]:
         """Of the members, only the LSTM knows attitudes."""
