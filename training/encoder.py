@@ -16,10 +16,10 @@ from torch import Tensor, nn
 from ..model.words import LINK
 from .batches import sorted_batches
 from .errors import TrainingError
+from .precision import in_fast_floats, quantise
 
 _MAX_TOKENS = 72
 _BATCH_TOKENS = 1024
-_INT8_MAX = 127
 _LINK, _HANDLE, _CHUNK = re.compile(LINK), re.compile(r"@\w+"), re.compile(r"\S+")
 
 
@@ -43,28 +43,6 @@ class TokenizedTexts:
     @property
     def lengths(self) -> NDArray[np.int64]:
         return np.array([len(row) for row in self.ends])
-
-
-class _Int8Linear(nn.Module):
-    """A linear layer in 8 bits, at half the cost. Each token has its own scale, so its batch has no say."""
-
-    def __init__(self, layer: nn.Linear) -> None:
-        super().__init__()
-        self._kernels: Any = torch.ops.onednn
-        weight, self._bias = layer.weight.float(), layer.bias.detach()
-        scales = weight.abs().amax(1) / _INT8_MAX
-        packed = self._kernels.qlinear_prepack((weight / scales[:, None]).round().to(torch.int8), None)
-        self._weight = packed, scales, torch.zeros(len(scales), dtype=torch.int64)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        rows = inputs.flatten(0, -2).bfloat16()
-        scales = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)) / (_INT8_MAX - 1)
-        # The fast kernel takes unsigned bytes, with zero at 128.
-        unsigned = (rows / scales).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
-        sums = self._kernels.qlinear_pointwise(
-            unsigned, 1.0, 128, *self._weight, None, 1.0, 0, torch.bfloat16, "none", [], ""
-        )
-        return sums.mul_(scales).add_(self._bias).view(*inputs.shape[:-1], -1)
 
 
 class Encoder(nn.Module):
@@ -102,18 +80,13 @@ class Encoder(nn.Module):
             self.encoder.device
         )
         present = ids != padding
-        with torch.autocast(ids.device.type, torch.bfloat16):
+        with in_fast_floats(ids.device):
             states = self.encoder(input_ids=ids, attention_mask=present).last_hidden_state.float()
         return states, (states * present[..., None]).sum(1) / present.sum(1, keepdim=True)
 
     def read_all(self, tokens: TokenizedTexts) -> Iterator[tuple[NDArray[np.int64], Tensor, Tensor]]:
         """Row numbers and their `read`, in batches of like length. The encoder cannot be tuned afterwards."""
-        self.encoder.bfloat16().requires_grad_(False)
-        if self.encoder.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni"):
-            for module in list(self.encoder.modules()):
-                for name, layer in module.named_children():
-                    if isinstance(layer, nn.Linear):
-                        setattr(module, name, _Int8Linear(layer))
+        quantise(self.encoder, self.encoder.device)
         lengths = tokens.lengths
         for rows in sorted_batches(np.arange(len(lengths)), lengths, _BATCH_TOKENS // int(lengths.mean())):
             yield rows, *self.read([tokens.ids[row] for row in rows])

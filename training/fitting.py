@@ -16,6 +16,7 @@ from ..model.word_list import WordList
 from ..model.words import NO_WORD, TARGET
 from .batches import shuffled_batches, sorted_batches
 from .checkpoints import replacing
+from .precision import Muon
 from .recipe import Schedule
 from .student import Sequences, Student
 
@@ -112,7 +113,7 @@ def _optimizers(student: Student, schedule: Schedule) -> dict[str, torch.optim.O
             **table,
         }
     return {
-        "inner": torch.optim.Muon(inner.values(), rate, decay, adjust_lr_fn="match_rms_adamw"),
+        "inner": Muon(inner.values(), rate, decay),
         "others": torch.optim.Adam(others, rate),
         **table,
     }

@@ -13,6 +13,7 @@ from ..model.pieces import Pieces, Vocabulary, word_weights
 from ..model.targets import blanked, find_targets
 from ..model.word_list import WordList
 from ..model.words import NO_WORD, TARGET, Words, offsets_of, spans
+from .precision import in_fast_floats
 
 MAX_WORDS = 96
 """Training reads no more of a post."""
@@ -91,8 +92,8 @@ class PieceTable(nn.Module):
         return cls(torch.tensor(vectors), nn.Identity(), vectors.shape[1], firsts[groups])
 
     def forward(self, rows: Tensor) -> Tensor:
-        features = self.features.index_select(0, rows)
-        with torch.autocast(rows.device.type, torch.bfloat16):
+        features = self.features.index_select(0, rows).float()
+        with in_fast_floats(rows.device):
             projected: Tensor = self.projection(features)
         return projected.float() + self.offsets(rows)
 

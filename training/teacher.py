@@ -19,6 +19,7 @@ from .batches import shuffled_batches
 from .checkpoints import replacing
 from .corpora import class_numbers, log_priors
 from .encoder import Encoder
+from .precision import fast_float
 from .recipe import TeacherRecipe
 
 _BATCH_POSTS = 32
@@ -36,9 +37,6 @@ class Teacher(Encoder):
         )
         self.encoder.requires_grad_(False)
         self.encoder.encoder.layer[-recipe.tuned_layers :].requires_grad_(True)
-        for module in self.encoder.modules():
-            if isinstance(module, nn.Linear) and not module.weight.requires_grad:
-                module.bfloat16()
 
     def forward(self, states: Tensor, means: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of each text's tone, and of the attitude to each token."""
@@ -73,6 +71,9 @@ def token_weights(ends: NDArray[np.int32], spans: Sequence[Sequence[int]]) -> ND
 def tune_teacher(teacher: Teacher, posts: pl.DataFrame, rate: float, seed: int, checkpoint: Path) -> None:
     """One pass over the texts of `posts`, each with all its labels, from wherever `checkpoint` left off."""
     device = teacher.tone.weight.device
+    for module in teacher.modules():
+        if isinstance(module, nn.Linear) and not module.weight.requires_grad:
+            module.to(fast_float(device))
     texts = posts.with_row_index().group_by("text", maintain_order=True).agg("index")
     tokens, labels_of, spans = (
         teacher.tokenize(texts["text"]),
