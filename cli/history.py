@@ -109,17 +109,18 @@ def _refuse_file(name: str) -> None:
         )
 
 
-def _refuse_extra(_context: click.Context, _parameter: click.Parameter, names: tuple[str, ...]) -> None:
+def _one_query(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> str:
     """Runs before click misses `--history`, which is not what someone with a file needs to hear."""
-    for name in names:
+    query, *others = given
+    for name in others:
         _refuse_file(name)
-    if names:
-        raise click.UsageError(f"unexpected {names[0]!r}: give one QUERY, in quotes, and --history LOCATION")
+    if others:
+        raise click.UsageError(f"unexpected {others[0]!r}: give one QUERY, in quotes, and --history LOCATION")
+    return query
 
 
 @click.command()
-@click.argument("query")
-@click.argument("extra", nargs=-1, metavar="", is_eager=True, expose_value=False, callback=_refuse_extra)
+@click.argument("query", nargs=-1, required=True, metavar="QUERY", callback=_one_query)
 @_required_history
 @option("--since", metavar="TIME", help="Only posts from this date, time or age (36h, 7d) on.")
 @option("--until", metavar="TIME", help="Only posts before this date, time or age.")
