@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -22,6 +23,8 @@ POSTS_SHOWN = 5
 _POSTS_FOR_PHRASES = 3000
 # A phrase that scores this much by itself is a verdict. The most telling stay even so, like "fraud".
 _VERDICT_SCORE, _ALWAYS_LISTED = 0.6, 2
+# Complaints come from a sample of one size, however many topics are compared.
+COMPLAINT_POSTS = 20_000
 # A complaint is a topic's own if it is this many times as common in its negative posts as in its rivals'.
 _OWN_COMPLAINT_LIFT = 2
 # Scrapers run a picture's link into the tag before it.
@@ -34,6 +37,16 @@ _HASHTAGS = (
 
 # For an entry's value, the parameters that open its posts and the query that leaves them out.
 _Opening = Callable[[str], tuple[dict[str, str], str | None]]
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A phrase that may be listed as a topic's complaint."""
+
+    entry: Entry
+    phrase: Topic
+    share: float  # Of the topic's negative posts.
+    says_little: bool
 
 
 def breakdown(found: Answer, topic: Topic, classifier: Classifier) -> Breakdown:
@@ -64,24 +77,50 @@ def breakdown(found: Answer, topic: Topic, classifier: Classifier) -> Breakdown:
     )
 
 
-def complaints(found: Answer, topic: Topic, rivals: Sequence[Answer], classifier: Classifier) -> list[Entry]:
-    """What sets the negative posts apart: first what the `rivals` lack, and last bare verdicts."""
+class Complaints:
+    """What sets apart the negative posts of each of some topics.
+
+    A topic's list depends on its rivals, and on no other topic here. So `replay` can make one of these for
+    all that its report may compare, and get the lists that `explore` does.
+    """
+
+    def __init__(self, found: Mapping[Topic, Answer], classifier: Classifier) -> None:
+        samples = {topic: each.sample(COMPLAINT_POSTS) for topic, each in found.items()}
+        self._candidates = {topic: _candidates(each, topic, classifier) for topic, each in samples.items()}
+        phrases = [each.phrase for some in self._candidates.values() for each in some]
+        self._negatives: dict[Topic, int] = {}
+        self._holding: dict[Topic, Counter[str]] = {}  # Of those negative posts, by a phrase's key.
+        for topic, each in samples.items():
+            posts = each.posts.filter(label="negative").bottom_k(_POSTS_FOR_PHRASES, by="hash")
+            self._negatives[topic] = len(posts)
+            self._holding[topic] = Counter(_holding(posts, phrases, classifier)["topic"])
+
+    def of(self, topic: Topic, rivals: Sequence[Topic]) -> list[Entry]:
+        """First what the rivals lack, and last bare verdicts. With no rival, a topic is its own."""
+        rivals = rivals or [topic]
+        negatives = sum(self._negatives[rival] for rival in rivals)
+
+        def order(each: _Candidate) -> tuple[bool, bool, int]:
+            holding = sum(self._holding[rival][each.phrase.key] for rival in rivals)
+            is_common = each.share < _OWN_COMPLAINT_LIFT * (holding + 1) / (negatives + 1)
+            return is_common, is_common and each.says_little, -each.entry.negative
+
+        return [each.entry for each in sorted(self._candidates[topic], key=order)[:ENTRIES]]
+
+
+def _candidates(found: Answer, topic: Topic, classifier: Classifier) -> list[_Candidate]:
     is_verdict = _telling(found.posts, "negative", topic, classifier)
     entries = _sought(found, list(filter(is_worded, is_verdict)), classifier)
-    own_posts = int((found.posts["label"] == "negative").sum()) * found.scale
-    theirs = pl.concat(
-        each.posts.filter(label="negative").bottom_k(_POSTS_FOR_PHRASES, by="hash").select("text", "dropped")
-        for each in rivals or [found]
-    )
-    their_counts = Counter(_holding(theirs, _queries(entries), classifier)["value"])
-
-    def order(entry: Entry) -> tuple[bool, bool, int]:
-        their_share = (their_counts[entry.value] + 1) / (len(theirs) + 1)
-        is_common = entry.negative < _OWN_COMPLAINT_LIFT * their_share * own_posts
-        says_little = is_verdict[entry.value] and " " not in entry.value
-        return is_common, is_common and says_little, -entry.negative
-
-    return sorted(entries.values(), key=order)[:ENTRIES]
+    negatives = int((found.posts["label"] == "negative").sum()) * found.scale
+    return [
+        _Candidate(
+            entry := entries[phrase.name],
+            phrase,
+            share=entry.negative / negatives,
+            says_little=is_verdict[phrase.name] and " " not in phrase.name,
+        )
+        for phrase in _as_topics(entries)
+    ]
 
 
 def is_worded(phrase: str) -> bool:
@@ -138,26 +177,23 @@ def _by_author(author: str) -> tuple[dict[str, str], str | None]:
 
 def _sought(found: Answer, phrases: Sequence[str], classifier: Classifier) -> dict[str, Entry]:
     """Phrases and hashtags, each counted by running it as a query."""
-    queries = _queries(phrases)
-    matches = _holding(found.posts, queries, classifier)
-    cells = found.cells.select("posts", "label", "repost")[matches["row"]].with_columns(matches["value"])
+    topics = _as_topics(phrases)
+    queries, matches = {t.name: t.query for t in topics}, _holding(found.posts, topics, classifier)
+    values = matches["topic"].replace({t.key: t.name for t in topics}).alias("value")
+    cells = found.cells.select("posts", "label", "repost")[matches["row"]].with_columns(values)
     entries = _entries(cells, list(queries), found.scale, lambda p: ({"q": queries[p]}, queries[p]))
     return {entry.value: entry for entry in entries if entry.posts}
 
 
-def _queries(phrases: Iterable[str]) -> dict[str, str]:
-    return {phrase: query for phrase in phrases if (query := _parsable(f'"{phrase}"'))}
+def _as_topics(phrases: Iterable[str]) -> list[Topic]:
+    return [Topic(phrase, query) for phrase in phrases if (query := _parsable(f'"{phrase}"'))]
 
 
-def _holding(posts: pl.DataFrame, queries: Mapping[str, str], classifier: Classifier) -> pl.DataFrame:
-    """A row for each post's `row` and each phrase, as `value`, whose query it meets."""
-    topics = [Topic(*named) for named in queries.items()]
-    if not topics:
-        return pl.DataFrame(schema={"row": pl.UInt32, "value": pl.String})
-    matches = Pipeline(classifier, topics).matching(posts)
-    return matches.select(
-        "row", value=pl.col("topic").cast(pl.String).replace({t.key: t.name for t in topics})
-    )
+def _holding(posts: pl.DataFrame, phrases: Sequence[Topic], classifier: Classifier) -> pl.DataFrame:
+    """A row for each post's `row` and each phrase that it holds, whose key is `topic`."""
+    if not phrases:
+        return pl.DataFrame(schema={"row": pl.UInt32, "topic": pl.String})
+    return Pipeline(classifier, phrases).matching(posts).cast({"topic": pl.String})
 
 
 def _parsable(query: str) -> str | None:

@@ -94,23 +94,23 @@ def worst_day(cells: pl.DataFrame) -> Day | None:
     return None
 
 
-def splits(found: Mapping[str, Answer], field: str) -> dict[str, list[FieldShare]]:
+def splits(found: Mapping[Topic, Answer], field: str) -> dict[Topic, list[FieldShare]]:
     """Each topic's posts by the commonest values of a field: a kept one, `lang` or `source`."""
     value = {"lang": pl.col("lang").cast(pl.String), "source": SOURCE_NAME}.get(field, kept_field(field))
-    by_topic: dict[str, dict[str | None, Mood]] = {}
+    by_topic: dict[Topic, dict[str | None, Mood]] = {}
     sizes = Counter[str | None]()
-    for name, each in found.items():
+    for topic, each in found.items():
         cells = each.cells.with_columns(value=value.replace("", None))
         rows = moods(cells, cells.select("value").unique().sort("value"), scale=each.scale)
-        by_topic[name] = {key: Mood(*mood) for key, *mood in rows.select("value", *MOOD).iter_rows()}
-        sizes.update({key: mood.posts for key, mood in by_topic[name].items()})
+        by_topic[topic] = {key: Mood(*mood) for key, *mood in rows.select("value", *MOOD).iter_rows()}
+        sizes.update({key: mood.posts for key, mood in by_topic[topic].items()})
     return {
-        name: [
+        topic: [
             FieldShare(key, own[key], round(own[key].posts / posts, 4))
             for key, posts in sizes.most_common(MAX_FIELD_VALUES)
             if key in own
         ]
-        for name, own in by_topic.items()
+        for topic, own in by_topic.items()
     }
 
 

@@ -1,7 +1,7 @@
 """A question about posts, and what every source of posts must answer."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Event
 from typing import Protocol
@@ -153,6 +153,12 @@ class Answer:
             total += len(frame)
             lowest.add(detached(frame) if "text" in frame.columns else frame)
         return cls(lowest.result(), total, is_whole=total <= most, is_total_exact=True)
+
+    def sample(self, most: int) -> "Answer":
+        """The answer as it would be had no more than `most` posts been asked for."""
+        if len(self.posts) <= most:
+            return self
+        return replace(self, posts=self.posts.bottom_k(most, by="hash"), is_whole=False)
 
     @cached_property
     def cells(self) -> pl.DataFrame:

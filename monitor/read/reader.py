@@ -199,26 +199,20 @@ class Reader:
         cells = {t: (counted_once(daily) if once else daily).filter(topic=t.key) for t in topics}
         counted = {t: mood_of(cells[t]) for t in topics if snapshot.coverage(t) & shared}
         posts = sum(mood.posts for mood in counted.values())
+        most = max(breakdown.COMPLAINT_POSTS, MAX_POSTS // len(topics) if field else 0)
         found = {
-            t.name: self._find(
-                Question(t, span.start_s, span.end_s, once=once), cancel, MAX_POSTS // len(topics)
-            )
-            for t in counted
+            t: self._find(Question(t, span.start_s, span.end_s, once=once), cancel, most) for t in counted
         }
         splits = comparison.splits(found, field) if field else {}
+        complaints = breakdown.Complaints(found, self._classifier)
         compared = [
             shapes.ComparedTopic(
                 topic=t.name,
                 mood=counted[t],
                 share=round(counted[t].posts / posts, 4) if posts else None,
                 worst_day=comparison.worst_day(cells[t]),
-                complaints=breakdown.complaints(
-                    found[t.name],
-                    t,
-                    [each for name, each in found.items() if name != t.name],
-                    self._classifier,
-                ),
-                split=splits.get(t.name, []),
+                complaints=complaints.of(t, [rival for rival in found if rival != t]),
+                split=splits.get(t, []),
             )
             if t in counted
             else shapes.ComparedTopic(t.name, None, None, None, [], [])

@@ -449,6 +449,18 @@ class TopicCheck:
 
 
 @dataclass(frozen=True)
+class FrozenComplaints:
+    """A topic's complaints beside each set of rivals, as places in `entries`.
+
+    A key of `by_rivals` is the rivals' places in the report's list of these, such as "0,2".
+    """
+
+    topic: str
+    entries: list[Entry]
+    by_rivals: dict[str, list[int]]
+
+
+@dataclass(frozen=True)
 class FrozenPage:
     """All that `report.html` holds. `series`, `examples` and `breakdowns` are by topic."""
 
@@ -459,6 +471,7 @@ class FrozenPage:
     series: dict[str, Series]
     examples: dict[str, list[Post]]
     breakdowns: dict[str, Breakdown]
+    complaints: list[FrozenComplaints]
     chart_note: str | None
 
 

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from itertools import pairwise
 from xml.etree import ElementTree
 
@@ -10,6 +11,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from moodwire.monitor.read.breakdown import COMPLAINT_POSTS
 from support.pages import (
     HOSTILE_TOPIC,
     PHONE,
@@ -145,6 +147,29 @@ def test_a_bare_emoji_is_a_phrase_but_no_complaint(moodwire, tmp_path, visit):
         complaints = page.locator(".complaints").first
         expect(complaints).to_contain_text(re.compile("terrible|hate|worst"))
         assert "👎" not in complaints.inner_text()
+
+
+def test_a_report_lists_the_complaints_that_explore_does(moodwire, tmp_path, visit):
+    """On the tutorial's posts. `outage` shares a brand's complaints, and `all` is too large to read whole."""
+    made = subprocess.check_output([sys.executable, "-m", "moodwire.ingest.demo"])
+    (tmp_path / "mentions.csv").write_bytes(made)
+    names = ["zorvex", "plinvek", "tavrelix", "outage", "all"]
+    given = ("mentions.csv", *(f"--topic={name}" for name in names[:-1]), "--topic=all=*")
+    moodwire.run("replay", *given, "--out", "out")
+    explore = moodwire.start("explore", *given, "--port", 0, "--no-open")
+    assert explore.json("/api/summary")["topics"]["all"]["posts"] > COMPLAINT_POSTS
+
+    page, lists = visit((tmp_path / "out/report.html").as_uri(), {"topic": "zorvex"}), set()
+    for count, added in enumerate(names[1:], 2):
+        page.get_by_label("Compare with another topic").select_option(added)
+        expect(page.locator(".complaints")).to_have_count(count)
+        in_report = [row["complaints"] for row in downloaded_rows(page)]
+        for field in ("", "&field=lang"):  # A split reads more posts.
+            compared = explore.json(f"/api/compare?topic={'&topic='.join(names[:count])}{field}")["topics"]
+            assert in_report == ["; ".join(each["value"] for each in t["complaints"]) for t in compared]
+        assert all(in_report)
+        lists |= set(enumerate(in_report))
+    assert len(lists) > len(names)  # Some topic's list changed with its rivals.
 
 
 def test_a_comparison_has_shares_sentiment_worst_days_and_complaints(archive, visit, explore):

@@ -3,22 +3,27 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import combinations
+from threading import Event
 
 import polars as pl
 
 from ....model import Classifier
 from ...read import series, shapes
 from ...read.archive import ArchiveStore
-from ...read.breakdown import breakdown
+from ...read.breakdown import COMPLAINT_POSTS, Complaints, breakdown
 from ...read.grid import Grid
 from ...read.posts import marked, post_shapes
+from ...read.questions import Question
 from ...read.reader import Reader
 from ...topics.config import Topic
 
 # A browser must open the report, so these are shared out among the topics.
 POINTS, EXAMPLES, BREAKDOWN_POSTS = 60_000, 1200, 10_000
 FEWEST_EXAMPLES, MOST_BREAKDOWNS = 2, 10
-# With more topics than this, there are no breakdowns, series by language or separate trends.
+# The page compares up to six topics (MOST_TOPICS in comparison.js).
+_MOST_RIVALS = 5
+# With more topics than this, there are no breakdowns, complaints, series by language or separate trends.
 _FEW_TOPICS = 100
 # A post of a shift is so many times likelier to be an example than it would otherwise be.
 _SHIFT_WEIGHT = 3
@@ -57,6 +62,7 @@ def freeze(
             topics=reader.topics(trends=are_few),
             series=series.of_topics(snapshot, topics, grid.every_s, edges, by_language=are_few),
             breakdowns=_breakdowns(store, classifier, largest) if are_few else {},
+            complaints=_complaints(store, classifier, largest) if are_few and len(largest) > 1 else [],
             examples=examples.result(),
             chart_note=note,
         )
@@ -67,6 +73,29 @@ def _breakdowns(
 ) -> dict[str, shapes.Breakdown]:
     answers = store.answers(topics, BREAKDOWN_POSTS // len(topics))
     return {t.name: breakdown(found, t, classifier) for t, found in zip(topics, answers, strict=True)}
+
+
+def _complaints(
+    store: ArchiveStore, classifier: Classifier, topics: Sequence[Topic]
+) -> list[shapes.FrozenComplaints]:
+    """Those of every comparison of these topics, so that the report has only to look them up."""
+    span = store.snapshot().usual_span
+    found = {t: store.find(Question(t, span.start_s, span.end_s), COMPLAINT_POSTS, Event()) for t in topics}
+    complaints = Complaints(found, classifier)
+
+    def frozen(topic: Topic) -> shapes.FrozenComplaints:
+        others = [place for place, other in enumerate(topics) if other != topic]
+        listed = {
+            ",".join(map(str, rivals)): complaints.of(topic, [topics[place] for place in rivals])
+            for count in range(1, _MOST_RIVALS + 1)
+            for rivals in combinations(others, count)
+        }
+        entries = {entry.value: entry for some in listed.values() for entry in some}
+        places = {value: place for place, value in enumerate(entries)}
+        by_rivals = {rivals: [places[entry.value] for entry in some] for rivals, some in listed.items()}
+        return shapes.FrozenComplaints(topic.name, list(entries.values()), by_rivals)
+
+    return list(map(frozen, topics))
 
 
 def _examples(

@@ -48,13 +48,13 @@ function worstDay(topic, span) {
   return worst && { ...spanOf([worst]), mood: worst };
 }
 
-/** A report cannot count a phrase in other topics, so those that no rival lists come first. */
+/** None unless the report has the complaints of all the compared topics. */
 function complaintsOf(topic, names) {
-  const isWorded = ({ value }) => /[\p{L}\p{N}]/u.test(value); // A bare emoji names no complaint.
-  const listed = (name) => report.breakdowns[name]?.phrases.negative.filter(isWorded) ?? [];
-  const rivals = names.filter((name) => name !== topic);
-  const theirs = new Set(rivals.flatMap(listed).map(({ value }) => value));
-  return listed(topic).sort((a, b) => theirs.has(a.value) - theirs.has(b.value));
+  const held = report.complaints.map((each) => each.topic);
+  if (!names.every((name) => held.includes(name))) return [];
+  const { entries, by_rivals } = report.complaints[held.indexOf(topic)];
+  const rivals = held.flatMap((name, place) => (name !== topic && names.includes(name) ? [place] : []));
+  return (by_rivals[rivals.join()] ?? []).map((place) => entries[place]);
 }
 
 function compare({ topic: names, ...span }) {
