@@ -141,7 +141,6 @@ def worker(
     from ..monitor.topics.config import TopicsConfig
 
     config, classifier = TopicsConfig(topics, topics_file), Classifier(model, device=device)
-    classifier.score(["hello"])  # Loads the tokenizer now, so that the first post does not wait for it.
     connection = connect(redis)
     store = StoreWriter(connection, classifier.model_id, replaces=replace_model)
     # A forgotten option must not take every other worker's topics away.

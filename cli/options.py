@@ -1,10 +1,13 @@
 """Options that several commands share. Every option is also a `MOODWIRE_*` variable."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import click
+
+from ..model.loading import preload_tokenizer
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Device = Literal["auto", "cpu", "cuda"]
@@ -16,7 +19,17 @@ def option(flag: str, *names: str, **settings: Any) -> Callable[[Command], Comma
     return click.option(flag, *names, envvar=variable, show_default=True, **settings)
 
 
-model_option = option("--model", metavar="DIR", help="A model bundle to use in place of the shipped one.")
+def _preloading(_: click.Context, __: click.Parameter, model: str | None) -> str | None:
+    preload_tokenizer(model)
+    return model
+
+
+_model_option = partial(
+    option, "--model", metavar="DIR", help="A model bundle to use in place of the shipped one."
+)
+model_option = _model_option(callback=_preloading)
+lazy_model_option = _model_option()
+"""For a command that may never score, and would hold the tokenizer for nothing."""
 device_option = option(
     "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="Where the LSTM runs."
 )

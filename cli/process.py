@@ -6,6 +6,8 @@ import signal
 import time
 from threading import Event
 
+_STOP = Event()
+
 
 class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
@@ -28,20 +30,20 @@ def start_log(log_format: str = "text") -> logging.Logger:
 
 def stop_on_signal() -> Event:
     """Set by the first Ctrl-C or SIGTERM, so that the batch in hand is finished. A second one kills."""
-    stop = Event()
-    _set_on_signal(stop, then=signal.SIG_DFL)
-    return stop
+    _STOP.clear()
+    _stop_on_signal(then=signal.SIG_DFL)
+    return _STOP
 
 
-def never_die_by_signal(stop: Event) -> None:
+def never_die_by_signal() -> None:
     """From now on a second signal is ignored, as the process has a child that it must stop."""
-    _set_on_signal(stop, then=signal.SIG_IGN)
+    _stop_on_signal(then=signal.SIG_IGN)
 
 
-def _set_on_signal(stop: Event, *, then: signal.Handlers) -> None:
+def _stop_on_signal(*, then: signal.Handlers) -> None:
     def handle(number: int, _: object) -> None:
         signal.signal(number, then)
-        stop.set()
+        _STOP.set()
 
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         # One that is ignored, as under nohup, stays so.

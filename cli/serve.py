@@ -7,7 +7,7 @@ import click
 
 from .history import history_option
 from .notify import NotifyOptions, notify_options, topics_file_option
-from .options import log_option, model_option
+from .options import lazy_model_option, log_option
 from .page import PageOptions, page_options
 from .process import start_log, stop_on_signal
 from .servers import connect, redis_option
@@ -19,7 +19,7 @@ from .servers import connect, redis_option
 @page_options(trusts_loopback=False)
 @topics_file_option
 @notify_options
-@model_option
+@lazy_model_option
 @log_option
 def serve(
     redis: str,

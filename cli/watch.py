@@ -7,14 +7,14 @@ import sys
 import time
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event, Thread
+from threading import Thread
 from typing import TYPE_CHECKING
 
 import click
 
+from ..model.loading import preload_tokenizer
 from ..monitor.history.retention import Retention
 from .history import WATCH_HISTORY, no_history_option, retention_options
 from .notify import NotifyOptions, notify_options
@@ -105,7 +105,7 @@ def watch(
     ]
     options = Options(repr(identifying), repr(identity[1:]))
     kept_for = None if no_history else retention
-    with _monitor(config, classifier, folder, page, notify, kept_for, stop) as (watcher, _):
+    with _monitor(config, classifier, folder, page, notify, kept_for) as (watcher, _):
         watcher.run(opened, options, stop, from_start=from_start)
 
 
@@ -117,6 +117,7 @@ def demo(page: PageOptions, notify: NotifyOptions, open_page: bool) -> None:
     """Watch a synthetic stream in which an invented brand has an outage."""
     start_log()
     stop = stop_on_signal()
+    preload_tokenizer(None)
     import webbrowser
 
     from ..ingest.demo import TOPICS_FILE, Demo
@@ -127,8 +128,8 @@ def demo(page: PageOptions, notify: NotifyOptions, open_page: bool) -> None:
     log.info("the demo's brands and posts are invented")
     config = TopicsConfig((), TOPICS_FILE)
     with (
-        _demo_folder(stop, is_kept=bool(notify.routes.receivers)) as folder,
-        _monitor(config, Classifier(), folder, page, notify, Retention(), stop) as (watcher, address),
+        _demo_folder(is_kept=bool(notify.routes.receivers)) as folder,
+        _monitor(config, Classifier(), folder, page, notify, Retention()) as (watcher, address),
     ):
         if open_page and sys.stderr.isatty():
             Thread(target=webbrowser.open, args=(address,), daemon=True).start()
@@ -136,7 +137,7 @@ def demo(page: PageOptions, notify: NotifyOptions, open_page: bool) -> None:
 
 
 @contextmanager
-def _demo_folder(stop: Event, *, is_kept: bool) -> Generator[Path]:
+def _demo_folder(*, is_kept: bool) -> Generator[Path]:
     """A demo that notifies goes on from its last run, so that a restart does not tell of its outage again."""
     from platformdirs import user_data_path
 
@@ -150,7 +151,7 @@ def _demo_folder(stop: Event, *, is_kept: bool) -> Generator[Path]:
     kept = user_data_path("moodwire") / "demo"
     written_s = [file.stat().st_mtime for file in kept.glob("appendonlydir/*")]
     if written_s and time.time() - max(written_s) > OUTAGE_MINUTES[-1] * 60:  # That outage is over.
-        with private_redis(kept, partial(never_die_by_signal, stop)):
+        with private_redis(kept, never_die_by_signal):
             pass  # Stops a Redis that a killed run left.
         shutil.rmtree(kept)
     yield kept
@@ -164,7 +165,6 @@ def _monitor(
     page: PageOptions,
     notify: NotifyOptions,
     retention: Retention | None,
-    stop: Event,
 ) -> Generator[tuple["Watcher", str]]:
     """Starts all but the reading, and gives the page's address. With no `retention` it keeps no history."""
     from ..monitor.counts.private import private_redis
@@ -179,7 +179,7 @@ def _monitor(
 
     with (
         listen(page.host, page.port) as listener,
-        private_redis(folder, partial(never_die_by_signal, stop)) as redis,
+        private_redis(folder, never_die_by_signal) as redis,
         ExitStack() as running,
     ):
         history = History(str(folder / WATCH_HISTORY)) if retention else None

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from .errors import ModelError
 from .labels import Label
+from .loading import PIECES, SHIPPED, bundle_folder
 
 FORMAT = 3
 # Format 2 splits text in its own way, which pieces.py keeps, and its manifest need not name the network.
 _OLDEST_FORMAT = 2
-SHIPPED = Path(__file__).parent / "shipped"
 MANIFEST = "manifest.json"
-FILES = ("network.onnx", "pieces.model", "vectors.npy", "votes.npy")
+FILES = ("network.onnx", PIECES, "vectors.npy", "votes.npy")
 WORD_LIST = "words.txt"
 TONE_GRAPH, TARGET_GRAPH = FILES[0], "target.onnx"
 CUDA_GRAPHS = {TONE_GRAPH: "network.cuda.onnx", TARGET_GRAPH: "target.cuda.onnx"}
@@ -74,7 +74,7 @@ class Bundle:
 
 def read_bundle(model: str | Path | None) -> Bundle:
     """The bundle in a folder; the shipped one for None or `default`."""
-    folder = SHIPPED if model in (None, "default") else Path(model)
+    folder = bundle_folder(model)
     try:
         manifest, name = _read_manifest(folder)
         pieces, vectors, scores = (_read_checked(folder, file, manifest) for file in FILES[1:])

@@ -1,6 +1,5 @@
 """The vocabulary: it regroups words into the network's steps, and cuts each step into pieces."""
 
-import threading
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from .bundle import FORMAT
+from .loading import loading_tokenizer
 from .normalisation import clean, normalise, plain_letters, tag_parts
 from .words import (
     NO_WORD,
@@ -32,7 +32,6 @@ _CHARACTERS_A_CALL = 4000
 _MAX_CHARACTERS = 48
 _LETTERS_A_RUN = 1000
 _FIRST_UNSPACED = "\u0e01"
-_LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -66,23 +65,16 @@ class Vocabulary:
 
     def __init__(self, model: bytes, bundle_format: int = FORMAT) -> None:
         self._model = model
-        self._loaded: Any = None
         self._is_format_2 = bundle_format == 2
         self.split = split_as_format_2 if self._is_format_2 else split_words
 
     def __len__(self) -> int:
         return self._processor.get_piece_size()
 
-    @property
+    @cached_property
     def _processor(self) -> Any:
-        """Loaded on first use: that is nearly half of a start, and some processes never score."""
-        import sentencepiece
-
-        library: Any = sentencepiece
-        with _LOADING:
-            if self._loaded is None:
-                self._loaded = library.SentencePieceProcessor(model_proto=self._model)
-        return self._loaded
+        """Loaded on first use, as some processes never score."""
+        return loading_tokenizer(self._model).result()
 
     def steps(self, words: Words) -> Words:
         """What the network reads, one at a time: words, also those of hashtags and of unspaced scripts."""

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from moodwire.model import Classifier, ModelError, runtime
-from moodwire.model.bundle import FILES, MANIFEST, SHIPPED, TARGET_GRAPH
+from moodwire.model.bundle import FILES, MANIFEST, TARGET_GRAPH
+from moodwire.model.loading import SHIPPED
 
 
 @pytest.fixture
