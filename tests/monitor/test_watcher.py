@@ -165,7 +165,8 @@ def test_a_pause_of_redis_loses_and_doubles_nothing(short_timeout, redis, watchi
         watching(pipe := Fed("standard input", SourceKind.PIPE)) as running,
         redis.connection.client() as client,
     ):
-        state_when(redis, lambda state: state.inputs)
+        pipe.feed([{"text": "it has started"}])
+        state_when(redis, lambda state: state.last_counted_ms)
         pid = client.info()["process_id"]
         if pause == "the process":
             os.kill(pid, signal.SIGSTOP)
@@ -180,12 +181,12 @@ def test_a_pause_of_redis_loses_and_doubles_nothing(short_timeout, redis, watchi
         pipe.feed([{"text": "no id"}] * 100)
         pipe.end()
         state_when(redis, lambda state: state.state == ENDED)
-        assert (books(redis)["read"], running.done()) == (107, False)
+        assert (books(redis)["read"], running.done()) == (108, False)
 
 
 def test_a_redis_that_was_killed_ends_the_watch(redis, watching):
     with watching(Fed("bluesky", SourceKind.LIVE)) as running, redis.connection.client() as client:
-        state_when(redis, lambda state: state.inputs)
+        wait_until(lambda: client.hlen("moodwire:positions"))  # Its first write.
         os.kill(client.info()["process_id"], signal.SIGKILL)
         assert "the private Redis stopped" in str(running.exception(60))
 
