@@ -9,10 +9,11 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
-from kafka import BrokerConnection, errors
+from kafka import errors
 
 from ..environment import secret
 from ..items import SourceError
+from .connection import mend_connections
 from .logins import ClientCredentials, Tokens
 
 REQUEST_TIMEOUT_MS = 15_000
@@ -20,9 +21,7 @@ TOKEN_VARIABLE = "MOODWIRE_KAFKA_TOKEN"
 
 _SERVER = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::[0-9]{1,5})?")
 
-# When a broker is slow to say which requests it answers, kafka-python guesses by trying old ones, and takes a
-# new broker for Kafka 0.9. With none to try, it fails to connect, and the caller waits and tries again.
-BrokerConnection.VERSION_CHECKS = ()  # pyright: ignore[reportAttributeAccessIssue]
+mend_connections()
 
 
 class KafkaUnavailable(Exception):

@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 import pytest
-from kafka import KafkaAdminClient, KafkaProducer
+from kafka import KafkaAdminClient, KafkaClient, KafkaProducer
 from kafka.admin import (
     ACL,
     ACLOperation,
@@ -145,6 +145,17 @@ def test_an_unknown_certificate_is_not_trusted(moodwire, secure_kafka, secure_re
 def write_one(settings):
     with closing(Producer(settings, new_partitions=1)) as producer:
         producer.deliver([Outgoing(b'{"text": "good"}')])
+
+
+def test_a_tls_session_ticket_does_not_end_an_idle_connection(broker, certificate):
+    files = {"ca_file": str(certificate), "cert_file": str(certificate.with_name("both.pem"))}
+    with closing(KafkaClient(**KafkaSettings(broker.mutual_tls, **files).client_config())) as client:
+        client.poll(future=client.cluster.request_update())
+        (node,) = (each.nodeId for each in client.cluster.brokers())
+        assert client.await_ready(node)
+        for _ in range(10):
+            client.poll(timeout_ms=50)
+            assert client.connected(node)
 
 
 def test_a_client_certificate_logs_in(moodwire, broker, certificate, kafka_topic):
