@@ -45,8 +45,10 @@ BRAND_SHARE = 0.003
 WATCH_QUESTIONS = (
     "/api/series?topic=all&every_s=3600",
     "/api/posts?topic=all",
+    "/api/posts?topic=all&label=negative",
     "/api/posts?topic=all&sort=score&label=negative",
     "/api/posts?topic=all&q={brand}",
+    "/api/posts?topic=all&q=the",
     "/api/breakdown?topic=all",
     "/api/preview?q={brand}",
 )
@@ -210,8 +212,9 @@ def watch(data, posts, days):
         for topic, query in (("brand", brand), ("common", "the")):
             search = ["search", query, "--history", folder / "kept"]
             show(f"search {query} --limit 20", [*MOODWIRE, *search, "--limit", 20])
-            show(f"search {query}", [*MOODWIRE, *search])
-            count = commands.run(*search).stdout.count("\n")
+            found = folder / "found.jsonl"
+            show(f"search {query}", ["sh", "-c", 'exec "$@" > "$0"', found, *MOODWIRE, *search])
+            count = pl.scan_ndjson(found).select(pl.len()).collect().item()
             report(f"a recount of {query}, {count:,} matches", recount, topic, query, count)
 
 

@@ -20,6 +20,7 @@ import moodwire
 from support.commands import Commands
 
 WEEK_S = 7 * 86_400
+DISTINCT_TEXTS = 1_000_000
 QUESTIONS = (
     "/api/posts?topic=all",
     "/api/posts?topic=all&sort=score&label=negative",
@@ -30,6 +31,12 @@ QUESTIONS = (
     "/api/compare?topic=t0&topic=t1&topic=t2",
     "/api/posts.csv?topic=all",
 )
+
+
+def repeated(posts, size):
+    """More posts than there are texts repeat them, under new ids."""
+    rounds = [posts.with_columns(id=pl.col("id") + "x" * n) for n in range(-(-size // len(posts)))]
+    return pl.concat(rounds).head(size)
 
 
 def over_a_week(posts):
@@ -77,7 +84,7 @@ if __name__ == "__main__":
     versions = {"now": {}} | (
         {"released": {"PYTHONPATH": str(arguments.released)}} if arguments.released else {}
     )
-    real = corpus.real_posts(arguments.data, max(100_000, *arguments.sizes), seed=3)
+    real = corpus.real_posts(arguments.data, min(max(100_000, *arguments.sizes), DISTINCT_TEXTS), seed=3)
     thousand = {f"t{number}": query for number, query in enumerate(queries(corpus.topic_words(real, 3000)))}
     few = {"all": "*", **dict(list(thousand.items())[:3])}
     with TemporaryDirectory() as name, Commands(folder := Path(name)) as commands:
@@ -87,7 +94,7 @@ if __name__ == "__main__":
             replay_cost(commands, topics_file(folder, thousand), versions, arguments.runs),
         )
         for size in arguments.sizes:
-            posts = over_a_week(real.head(size))
+            posts = over_a_week(repeated(real, size))
             posts.write_ndjson(folder / "posts.jsonl")
             print(f"{size:,} posts, * and three topics")
             print("  replay:", replay_cost(commands, topics_file(folder, few), versions, arguments.runs))
