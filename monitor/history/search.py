@@ -11,7 +11,7 @@ import polars as pl
 from ...ingest.items import ITEM_SCHEMA
 from ...model import Classifier
 from ..pipeline import tally
-from ..pipeline.match import Pipeline
+from ..pipeline.sliced import SlicedPipeline
 from ..topics.config import Topic
 from ..topics.prefilter import could_match
 from .annotations import corrected
@@ -102,8 +102,8 @@ class Search:
     def _matches(
         self, selection: Selection, cancel: Event, narrowing: Callable[[], pl.Expr]
     ) -> Iterator[pl.DataFrame]:
-        pipeline = Pipeline(self._classifier, selection.topics)
-        within = selection.within and Pipeline(self._classifier, [selection.within])
+        pipeline = SlicedPipeline(self._classifier, selection.topics)
+        within = selection.within and SlicedPipeline(self._classifier, [selection.within])
         labels = self._history.labels.of(*selection.topics)
         wanted = selection.before & _could_match(*selection.topics)
         if selection.within:

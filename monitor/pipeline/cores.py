@@ -10,13 +10,17 @@ Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def on_every_core(
     work: Callable[[int, Batch], Result],
     batches: Iterable[Batch],
     deliver: Callable[[Result], object],
 ) -> None:
     """`work` gets each batch with its number. Results are delivered in order, without waiting for input."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     pending: deque[Future[object]] = deque()
 
     def when_ready(result: Future[Result]) -> object:

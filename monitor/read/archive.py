@@ -20,9 +20,10 @@ from ..pipeline.buckets import HOUR_S, MINUTE_S
 from ..pipeline.copies import copy_counts, mark_copies
 from ..pipeline.coverage import Coverage
 from ..topics.config import Topic
+from ..topics.prefilter import could_match
 from . import shapes
 from .grid import Edges, in_buckets
-from .questions import Answer, Fold, Question, TimeSpan
+from .questions import Answer, Fold, Question, TimeSpan, detached
 from .sentiment import with_copies
 from .shapes import Span, moment
 from .shift_board import ShiftBoard
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 # Copies are found among whole hours. An archive with more matches than this is gone through several times.
 _MATCHES_IN_MEMORY = 2_000_000
+_POSTS_MATCHED_TOGETHER = 30_000
 _QUERIES_HELD = 8
 _NAMES_SHOWN = 3
 
@@ -119,12 +121,16 @@ class ArchiveStore:
 
     def matches(self, question: Question, cancel: Event) -> Iterator[pl.DataFrame]:
         """In the order read."""
-        sieve = question.sieve(self._classifier)
-        for matches in self._narrow(question, cancel):
-            for posts in self._spool.beside_posts(matches):
-                if cancel.is_set():
-                    raise CancelledError
-                yield sieve(posts)
+
+        def candidates() -> Iterator[pl.DataFrame]:
+            for matches in self._narrow(question, cancel):
+                for posts in self._spool.beside_posts(matches):
+                    if cancel.is_set():
+                        raise CancelledError
+                    yield posts
+
+        frames = _gathered(candidates(), could_match([question.within])) if question.within else candidates()
+        return map(question.sieve(self._classifier), frames)
 
     def find(self, question: Question, most: int, cancel: Event) -> Answer:
         if question.within or not all(map(_is_narrow, question.on_post())):
@@ -310,6 +316,17 @@ class ArchiveSnapshot(Snapshot):
 def _is_narrow(condition: pl.Expr) -> bool:
     """Whether a match's own columns can tell, so that its post need not be read."""
     return set(condition.meta.root_names()) <= set(CARRIED)
+
+
+def _gathered(frames: Iterable[pl.DataFrame], wanted: pl.Expr) -> Iterator[pl.DataFrame]:
+    """The wanted rows in few frames, and at least one: matching even a few posts takes some milliseconds."""
+    held: list[pl.DataFrame] = []
+    for frame in frames:
+        if sum(map(len, held)) >= _POSTS_MATCHED_TOGETHER:
+            yield pl.concat(held)
+            held = []
+        held.append(detached(frame.filter(wanted)))
+    yield pl.concat(held)
 
 
 def _hours_in_turn(frames: Iterable[pl.DataFrame], turn: int, turns: int) -> Iterator[pl.DataFrame]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from ...model import Classifier
-from ..pipeline.match import Pipeline
+from ..pipeline.sliced import SlicedPipeline
 from ..shifts import keywords
 from ..topics.config import Topic
 from ..topics.matcher import phrase_words
@@ -193,7 +193,7 @@ def _holding(posts: pl.DataFrame, phrases: Sequence[Topic], classifier: Classifi
     """A row for each post's `row` and each phrase that it holds, whose key is `topic`."""
     if not phrases:
         return pl.DataFrame(schema={"row": pl.UInt32, "topic": pl.String})
-    return Pipeline(classifier, phrases).matching(posts).cast({"topic": pl.String})
+    return SlicedPipeline(classifier, phrases).matching(posts).cast({"topic": pl.String})
 
 
 def _parsable(query: str) -> str | None:

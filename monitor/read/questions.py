@@ -12,7 +12,7 @@ from ...ingest.items import SOURCE_NAME, kept_field
 from ...model import Classifier
 from ...model.words import LINK
 from ..pipeline.coverage import Coverage
-from ..pipeline.match import Pipeline
+from ..pipeline.sliced import SlicedPipeline
 from ..topics.config import Topic
 
 # The links in a text, without the punctuation of the sentence around them.
@@ -95,7 +95,7 @@ class Question:
 
     def sieve(self, classifier: Classifier) -> Callable[[pl.DataFrame], pl.DataFrame]:
         """What keeps the answer, of a frame of the topic's posts."""
-        within = self.within and Pipeline(classifier, [self.within])
+        within = self.within and SlicedPipeline(classifier, [self.within])
 
         def keep(posts: pl.DataFrame) -> pl.DataFrame:
             posts = posts.filter(True, *self.on_time(), *self.on_post(), *self.on_verdict())
