@@ -22,7 +22,7 @@ PREFILTER_FROM_ITEMS = 1000
 
 
 class Pipeline:
-    """For one thread."""
+    """Thread-safe."""
 
     def __init__(self, classifier: Classifier, topics: Sequence[Topic]) -> None:
         self._classifier, self._topics = classifier, topics

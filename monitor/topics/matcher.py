@@ -14,7 +14,7 @@ from .query import AllOf, AnyOf, Field, Near, Not, Phrase, Query, children, part
 
 
 class Matcher:
-    """For one thread."""
+    """Thread-safe."""
 
     def __init__(self, queries: Sequence[Query]) -> None:
         distinct = list(dict.fromkeys(part for query in queries for part in parts(query)))

@@ -1,6 +1,7 @@
 """Which words of a post count as a word of a query: spellings, endings, and words inside tags."""
 
 import re
+import threading
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -123,12 +124,12 @@ class TermIndex:
     """Maps a word to the set of terms that it matches, at a cost that does not grow with the terms.
 
     A set holds twice a term's number, plus one where the term is only a part of a hashtag or a handle.
+    Thread-safe.
     """
 
     def __init__(self, terms: Sequence[Term]) -> None:
-        self.term_sets: list[tuple[int, ...]] = [()]
-        self._set_numbers = {self.term_sets[NO_TERMS]: NO_TERMS}
-        self._terms = terms
+        self._set_numbers: dict[tuple[int, ...], int] = {(): NO_TERMS}
+        self._numbering, self._terms = threading.Lock(), terms
         self._by_text: defaultdict[str, list[tuple[int, Stem]]] = defaultdict(list)
         for number, spellings in enumerate(stems(terms)):
             for stem in spellings:
@@ -137,6 +138,11 @@ class TermIndex:
         # polars refuses an empty list of patterns, and no word holds a space.
         folded = fold(pl.Series([*self._by_text, " "])).unique()
         self._joined_stems, self._openings = _joined(folded).to_list(), ("\n" + folded).to_list()
+
+    @property
+    def term_sets(self) -> list[tuple[int, ...]]:
+        with self._numbering:
+            return list(self._set_numbers)
 
     def look_up(self, words: pl.Series) -> NDArray[np.int32]:
         """For each word, the number of its set in `term_sets`, or PUNCTUATION."""
@@ -165,10 +171,8 @@ class TermIndex:
             rows, cleaned.gather(rows), folded.gather(rows), parts.list.len(), strict=True
         ):
             terms = self._term_set(word, folded_word, [next(folded_parts) for _ in range(size)])
-            if terms not in self._set_numbers:
-                self._set_numbers[terms] = len(self.term_sets)
-                self.term_sets.append(terms)
-            found[row] = self._set_numbers[terms]
+            with self._numbering:
+                found[row] = self._set_numbers.setdefault(terms, len(self._set_numbers))
         return found.astype(np.int32)
 
     def _likely(self, folded: pl.Series) -> pl.Series:
