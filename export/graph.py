@@ -57,7 +57,7 @@ class _LstmBuilder(GraphBuilder):
         self._state = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
 
     def tone(self) -> bytes:
-        pooled, memory, _ = self._forward(self.add("Gather", "vectors", "ids"), "")
+        pooled, memory, _ = self._forward(self.add("Gather", "vectors", "ids"), "", with_outputs=False)
         return self._judged([pooled, memory])
 
     def attitude(self) -> bytes:
@@ -67,7 +67,7 @@ class _LstmBuilder(GraphBuilder):
         table[1] = blank
         blanks = add("Gather", self.constant(table, _BLANKS), kinds)
         words = add("Add", add("Gather", "vectors", add("Max", "ids", self.constant(NO_WORD))), blanks)
-        pooled, memory, outputs = self._forward(words, _AHEAD)
+        pooled, memory, outputs = self._forward(words, _AHEAD, with_outputs=True)
         lifts = [
             self.constant(np.outer(lift, np.ones(self._hidden)).astype(np.float32))
             for lift in _LIFTS.values()
@@ -76,8 +76,8 @@ class _LstmBuilder(GraphBuilder):
         at_target = add("Sub", at_target, self.constant(np.float32(1)))
         return self._judged([pooled, memory, anywhere, at_target], _TARGET)
 
-    def _forward(self, words: str, layer: str) -> tuple[str, str, str]:
-        """The strongest outputs, the last memory and, for a target, each step's output."""
+    def _forward(self, words: str, layer: str, *, with_outputs: bool) -> tuple[str, str, str]:
+        """The strongest outputs, the last memory and, `with_outputs`, each step's output."""
         raise NotImplementedError
 
     def _backward(self, words: str, outputs: str, kinds: str, lifts: Sequence[str]) -> list[str]:
@@ -102,8 +102,7 @@ class _LstmBuilder(GraphBuilder):
 class _ForCpu(_LstmBuilder):
     """It pools inside the loop, while a step's outputs are still in the cache."""
 
-    def _forward(self, words: str, layer: str) -> tuple[str, str, str]:
-        with_outputs = layer == _AHEAD
+    def _forward(self, words: str, layer: str, *, with_outputs: bool) -> tuple[str, str, str]:
         step = [*self._step(layer, "word"), make_node("Max", ["pooled", "next_hidden"], ["next_pooled"])]
         step += [make_node("Identity", ["next_hidden"], ["emitted"])] if with_outputs else []
         results = self.scan(
@@ -140,7 +139,7 @@ class _ForCpu(_LstmBuilder):
 
 
 class _ForCuda(_LstmBuilder):
-    def _forward(self, words: str, layer: str) -> tuple[str, str, str]:
+    def _forward(self, words: str, layer: str, *, with_outputs: bool) -> tuple[str, str, str]:
         outputs, memory = self._layer(words, layer, "forward")
         return self._pooled(outputs), memory, outputs
 

@@ -30,10 +30,7 @@ def from_teacher_targets(posts: pl.DataFrame, names: pl.Series, times: float, se
 
     Where a post has one name, what it says is most likely about that, so the tone has half the say.
     """
-    named = _with_names(posts, names, seed)
-    named = named.with_columns(pl.col("target").fill_null(pl.col("text").str.extract(_NOUN))).drop_nulls(
-        "target"
-    )
+    named = _with_name_or_noun(posts, names, seed).drop_nulls("target")
     rows = named.select("text", "target", "ends", "token_logits").iter_rows()
     attitudes = np.array([_attitude(*row) for row in rows], dtype=np.float32).reshape(-1, len(LABELS))
     tone_share = named.select(
@@ -49,8 +46,8 @@ def with_some_target(posts: pl.DataFrame, names: pl.Series, seed: int) -> pl.Dat
     It `is_alone` if it was found and the post has no other name, so that the tone is most likely about it.
     """
     own = pl.lit(posts["target"])
-    found = _with_names(posts, names, seed).with_columns(
-        target=pl.coalesce(own, "target", pl.col("text").str.extract(_NOUN)),
+    found = _with_name_or_noun(posts, names, seed).with_columns(
+        target=own.fill_null(pl.col("target")),
         is_alone=own.is_null() & (pl.col("names") <= 1),
     )
     return found.drop("names").drop_nulls("target")
@@ -81,6 +78,11 @@ def side_by_side(examples: pl.DataFrame, share: float, seed: int) -> pl.DataFram
     )
     joined = pl.when(pl.int_range(pl.len()) % 2 == 0).then(text + " " + other).otherwise(other + " " + text)
     return paired.with_columns(joined.alias("text"), pl.col("times") * share).drop("other")
+
+
+def _with_name_or_noun(posts: pl.DataFrame, names: pl.Series, seed: int) -> pl.DataFrame:
+    noun = pl.col("text").str.extract(_NOUN)
+    return _with_names(posts, names, seed).with_columns(pl.col("target").fill_null(noun))
 
 
 def _with_names(posts: pl.DataFrame, names: pl.Series, seed: int) -> pl.DataFrame:
