@@ -6,7 +6,7 @@ import math
 import re
 import subprocess
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import astuple
 from pathlib import Path
 from statistics import median
@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 import corpus
 import polars as pl
 import roberta
+from stages import show_shares
 from stream import Run, Stream
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
@@ -90,6 +91,13 @@ def measure(options, stream, posts):
     for _ in range(options.runs):
         for case, plan in cases.items():
             runs[case].append(stream.consume(*plan))
+    for case, plan in cases.items():
+        if options.profile and case[0] == "moodwire":
+            samples = Counter()
+            for _ in range(3):
+                stream.consume(*plan, samples=samples)
+            print(*case)
+            show_shares(samples)
     return {case: Run(*map(median, zip(*map(astuple, each), strict=True))) for case, each in runs.items()}
 
 
@@ -105,6 +113,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="Only the rows whose name this regex finds.")
     parser.add_argument("--other", type=Path, help="A folder that holds another version, as moodwire/.")
+    parser.add_argument("--profile", action="store_true", help="Also show where a worker's time goes.")
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
 

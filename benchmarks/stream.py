@@ -4,12 +4,13 @@ import re
 import subprocess
 import time
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 from kafka import KafkaProducer
+from stages import sampling
 
 from support.commands import Commands
 from support.servers import Kafka, Redis
@@ -62,12 +63,16 @@ class Stream(ExitStack):
                 subprocess.Popen(arguments, cwd=self.folder, stdout=log, stderr=log) for _ in range(copies)
             ]
 
-    def consume(self, command, topic, posts, copies=1):
-        """From the first stored batch until `posts` are stored, so that no start-up is counted."""
+    def consume(self, command, topic, posts, copies=1, *, samples=None):
+        """From the first stored batch until `posts` are stored, so that no start-up is counted.
+
+        With `samples`, a Counter, it is profiled too.
+        """
         processes = self.start(command, topic, copies)
         try:
             first = self._reading(processes, 1)
-            last = self._reading(processes, posts)
+            with nullcontext() if samples is None else sampling(processes[0].pid, samples):
+                last = self._reading(processes, posts)
             read, cpu, wall, redis_cpu, calls = (b - a for a, b in zip(first, last, strict=True))
             peak = max(map(memory_mb, processes))
             return Run(read / cpu, read / wall, peak, redis_cpu / read * 1e6, redis_cpu / max(calls, 1) * 1e3)
