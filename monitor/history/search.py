@@ -11,6 +11,7 @@ import polars as pl
 from ...ingest.items import ITEM_SCHEMA
 from ...model import Classifier
 from ..pipeline import tally
+from ..pipeline.frames import detached
 from ..pipeline.sliced import SlicedPipeline
 from ..topics.config import Topic
 from ..topics.prefilter import could_match
@@ -23,6 +24,9 @@ _FIRST_BATCH, _QUICK_BATCH, _LARGEST_BATCH = 500, 1000, 16_000
 
 # Posts that wait in memory for their turn. Beyond this many, the older ones are read again later.
 _MAX_WAITING = 2 * FILE_ROWS
+
+# Fewer rows of a file are copied out of it, or a sample of a long time would hold every file in memory.
+_SPARSE_ROWS = FILE_ROWS // 4
 
 _PREFILTERS_HELD = 256  # Making one takes as long as searching an hour.
 # How many hashes lie under a bound varies by chance, as a Poisson count. This much room nearly always does.
@@ -153,11 +157,12 @@ class Search:
         table = self._history.posts
         try:
             with table.failures():
-                return as_items(table.scan(*files)).filter(wanted).collect()
+                rows = as_items(table.scan(*files)).filter(wanted).collect()
         except HistoryError:
             if set(files) <= set(table.latest().files):
                 raise
             return None
+        return detached(rows) if len(rows) < _SPARSE_ROWS else rows
 
 
 def _in_batches(frames: Iterable[pl.DataFrame], cancel: Event) -> Iterator[pl.DataFrame]:

@@ -19,11 +19,12 @@ from ..pipeline import tally
 from ..pipeline.buckets import HOUR_S, MINUTE_S
 from ..pipeline.copies import copy_counts, mark_copies
 from ..pipeline.coverage import Coverage
+from ..pipeline.frames import Fold, detached
 from ..topics.config import Topic
 from ..topics.prefilter import could_match
 from . import shapes
 from .grid import Edges, in_buckets
-from .questions import Answer, Fold, Question, TimeSpan, detached
+from .questions import Answer, Question, TimeSpan
 from .sentiment import with_copies
 from .shapes import Span, moment
 from .shift_board import ShiftBoard

@@ -12,13 +12,13 @@ from ...ingest.items import SOURCE_NAME, kept_field
 from ...model import Classifier
 from ...model.words import LINK
 from ..pipeline.coverage import Coverage
+from ..pipeline.frames import Fold, detached
 from ..pipeline.sliced import SlicedPipeline
 from ..topics.config import Topic
 
 # The links in a text, without the punctuation of the sentence around them.
 LINKS = pl.col("text").str.extract_all(LINK).list.eval(pl.element().str.strip_chars_end(".,;:!?)]\"'…”"))
 
-_FOLDED_ROWS = 200_000
 _HALF = 2**32  # A fingerprint has a hash of the opening words in one half, and of the closing in the other.
 
 TimeSpan = tuple[int, int]  # From and until, in seconds.
@@ -107,30 +107,6 @@ class Question:
 def is_copy_of(fingerprint: int) -> pl.Expr:
     opening, closing = divmod(fingerprint, _HALF)
     return (pl.col("fingerprint") // _HALF == opening) | (pl.col("fingerprint") % _HALF == closing)
-
-
-def detached(posts: pl.DataFrame) -> pl.DataFrame:
-    """A copy to hold on to. Rows that polars takes from a frame keep all of that frame's text in memory."""
-    return pl.read_ipc_stream(posts.write_ipc_stream(None).getvalue())
-
-
-class Fold:
-    """Reduces frames as they come, in memory that follows the result and not the input."""
-
-    def __init__(self, reduce: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
-        self._reduce = reduce
-        self._frames: list[pl.DataFrame] = []
-        self._unreduced_rows = 0
-
-    def add(self, frame: pl.DataFrame) -> None:
-        self._frames.append(frame)
-        self._unreduced_rows += len(frame)
-        if self._unreduced_rows > max(_FOLDED_ROWS, len(self._frames[0])):
-            self.result()
-
-    def result(self) -> pl.DataFrame:
-        self._frames, self._unreduced_rows = [self._reduce(pl.concat(self._frames))], 0
-        return self._frames[0]
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from ...model import Classifier
 from ..pipeline import tally
 from ..pipeline.buckets import MINUTE_S
 from ..pipeline.cores import on_every_core
+from ..pipeline.frames import Fold, detached
 from ..pipeline.identity import among, is_withdrawn, notice_keys, timed
 from ..pipeline.match import Pipeline
 from ..pipeline.schemas import HAS_ID, IS_POST, drop
 from ..topics.config import Topic
-from .questions import Fold, detached
 
 # Each part has a fixed cost, but a large last one keeps the other cores waiting. So parts start at this many
 # items and grow with the archive, to this share of what has been read, until they take this much memory.
