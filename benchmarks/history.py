@@ -208,7 +208,7 @@ def watch(data, posts, days):
         span = f"start_s={start_s}&end_s={end_s}"
         for path in WATCH_QUESTIONS:
             asked = f"{path.format(brand=brand)}&{span}"
-            report(path, lambda asked=asked: running.get(asked).raise_for_status())
+            report(path, lambda asked=asked: requests.get(running.url + asked).raise_for_status())
         for topic, query in (("brand", brand), ("common", "the")):
             search = ["search", query, "--history", folder / "kept"]
             show(f"search {query} --limit 20", [*MOODWIRE, *search, "--limit", 20])

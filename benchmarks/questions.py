@@ -14,6 +14,8 @@ from tempfile import TemporaryDirectory
 import corpus
 import polars as pl
 import psutil
+import requests
+from stream import memory_mb
 from topics import queries
 
 import moodwire
@@ -61,16 +63,19 @@ def replay_cost(commands, topics, versions, runs):
 
 def explore_cost(commands, topics):
     explore = commands.start("explore", "posts.jsonl", "--topics", topics, "--port", 0)
+    while "serving" not in explore.log:  # A large archive takes longer than a test would wait.
+        assert explore.process.poll() is None, explore.log
+        time.sleep(0.5)
     while not explore.json("/api/table")["status"]["shifts_checked"]:
         time.sleep(0.5)
     process = psutil.Process(explore.process.pid)
     print(f"  explore: ready after {sum(process.cpu_times()[:2]):.2f} CPU-s")
     for path in QUESTIONS:
         began_s, before_s = time.monotonic(), sum(process.cpu_times()[:2])
-        explore.get(path).raise_for_status()
+        requests.get(explore.url + path).raise_for_status()
         cpu_s = sum(process.cpu_times()[:2]) - before_s
         print(f"  {path}: {time.monotonic() - began_s:.2f} s, {cpu_s:.2f} CPU-s")
-    print(f"  explore holds {process.memory_info().rss / 1e6:.0f} MB")
+    print(f"  explore holds {process.memory_info().rss / 1e6:.0f} MB, and at its peak {memory_mb(process)}")
     explore.stop()
 
 

@@ -200,7 +200,7 @@ class Reader:
         counted = {t: mood_of(cells[t]) for t in topics if snapshot.coverage(t) & shared}
         posts = sum(mood.posts for mood in counted.values())
         most = max(breakdown.COMPLAINT_POSTS, MAX_POSTS // len(topics) if field else 0)
-        found = {
+        found: dict[Topic, Answer] = {
             t: self._find(Question(t, span.start_s, span.end_s, once=once), cancel, most) for t in counted
         }
         splits = comparison.splits(found, field) if field else {}
