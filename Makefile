@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint servers reference
+.PHONY: demo test lint servers reference picture
 
 demo: .venv/serving
 	$(BIN)/moodwire demo
@@ -21,6 +21,9 @@ servers: .venv/testing
 
 reference: .venv/testing
 	$(BIN)/python tests/support/reference.py > docs/commands.md
+
+picture: servers
+	cd tests && ../$(BIN)/python -m support.picture
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -15,6 +15,15 @@ URLS = [SAFE_URL, "javascript:document.title=1", "data:text/html,x", "//example.
 
 PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
 
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
 
 def hostile_posts(time_s):
     return [

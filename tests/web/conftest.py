@@ -7,17 +7,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from support import study
 from support.commands import Commands
-from support.pages import address
+from support.pages import FLAGS, address
 from support.streams import write_lines
-
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 expect.set_options(timeout=30_000)
 
