@@ -20,7 +20,7 @@ from .store import POST_SCHEMA, History, overlapping
 from .table import FILE_ROWS, DataFile, HistoryError, in_groups
 
 # Batches grow by what has been scored. Up to the middle size, one does not wait to be full.
-_FIRST_BATCH, _QUICK_BATCH, _LARGEST_BATCH = 500, 1000, 16_000
+_FIRST_BATCH, _QUICK_BATCH, _LARGEST_BATCH = 500, 1000, 32_000
 
 # Posts that wait in memory for their turn. Beyond this many, the older ones are read again later.
 _MAX_WAITING = 2 * FILE_ROWS
