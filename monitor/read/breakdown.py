@@ -88,12 +88,17 @@ class Complaints:
         samples = {topic: each.sample(COMPLAINT_POSTS) for topic, each in found.items()}
         self._candidates = {topic: _candidates(each, topic, classifier) for topic, each in samples.items()}
         phrases = [each.phrase for some in self._candidates.values() for each in some]
-        self._negatives: dict[Topic, int] = {}
-        self._holding: dict[Topic, Counter[str]] = {}  # Of those negative posts, by a phrase's key.
-        for topic, each in samples.items():
-            posts = each.posts.filter(label="negative").bottom_k(_POSTS_FOR_PHRASES, by="hash")
-            self._negatives[topic] = len(posts)
-            self._holding[topic] = Counter(_holding(posts, phrases, classifier)["topic"])
+        negatives = {
+            topic: each.posts.filter(label="negative").bottom_k(_POSTS_FOR_PHRASES, by="hash")
+            for topic, each in samples.items()
+        }
+        pipeline = SlicedPipeline(classifier, phrases) if phrases else None
+        self._negatives = {topic: len(posts) for topic, posts in negatives.items()}
+        # How many of a topic's negative posts hold each phrase, by the phrase's key.
+        self._holding = {
+            topic: Counter[str](pipeline.matching(posts)["topic"] if pipeline else ())
+            for topic, posts in negatives.items()
+        }
 
     def of(self, topic: Topic, rivals: Sequence[Topic]) -> list[Entry]:
         """First what the rivals lack, and last bare verdicts. With no rival, a topic is its own."""
@@ -178,8 +183,13 @@ def _by_author(author: str) -> tuple[dict[str, str], str | None]:
 def _sought(found: Answer, phrases: Sequence[str], classifier: Classifier) -> dict[str, Entry]:
     """Phrases and hashtags, each counted by running it as a query."""
     topics = _as_topics(phrases)
-    queries, matches = {t.name: t.query for t in topics}, _holding(found.posts, topics, classifier)
-    values = matches["topic"].replace({t.key: t.name for t in topics}).alias("value")
+    if not topics:
+        return {}
+    queries, matches = (
+        {t.name: t.query for t in topics},
+        SlicedPipeline(classifier, topics).matching(found.posts),
+    )
+    values = matches["topic"].cast(pl.String).replace({t.key: t.name for t in topics}).alias("value")
     cells = found.cells.select("posts", "label", "repost")[matches["row"]].with_columns(values)
     entries = _entries(cells, list(queries), found.scale, lambda p: ({"q": queries[p]}, queries[p]))
     return {entry.value: entry for entry in entries if entry.posts}
@@ -187,13 +197,6 @@ def _sought(found: Answer, phrases: Sequence[str], classifier: Classifier) -> di
 
 def _as_topics(phrases: Iterable[str]) -> list[Topic]:
     return [Topic(phrase, query) for phrase in phrases if (query := _parsable(f'"{phrase}"'))]
-
-
-def _holding(posts: pl.DataFrame, phrases: Sequence[Topic], classifier: Classifier) -> pl.DataFrame:
-    """A row for each post's `row` and each phrase that it holds, whose key is `topic`."""
-    if not phrases:
-        return pl.DataFrame(schema={"row": pl.UInt32, "topic": pl.String})
-    return SlicedPipeline(classifier, phrases).matching(posts).cast({"topic": pl.String})
 
 
 def _parsable(query: str) -> str | None:
