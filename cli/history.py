@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import click
 
 from ..monitor.history.retention import Retention
-from .options import Device, device_option, host_option, log_option, model_option, option
+from .options import Device, device_option, host_option, lazy_model_option, log_option, model_option, option
 from .process import start_log, stop_on_signal
 from .servers import kafka_options
 
@@ -66,7 +66,7 @@ def retention_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @_required_history
 @retention_options
 @option("--keep-group", "group", help="The consumer group. Default: moodwire-keep- and the history's id.")
-@model_option
+@lazy_model_option
 @host_option
 @option(
     "--metrics-port",

@@ -17,30 +17,27 @@ _THREADS = ThreadPoolExecutor(usable_cores())
 
 
 class SlicedPipeline:
-    """Gives what a `Pipeline` does, by cutting a large batch into a slice for each core. For one thread.
+    """Gives what a `Pipeline` does, by cutting a large batch into a slice for each core.
 
     No later batch is begun early, so a caller that stops after a first page has wasted nothing.
     """
 
     def __init__(self, classifier: Classifier, topics: Sequence[Topic]) -> None:
-        self._classifier, self._topics, self._pipelines = classifier, topics, list[Pipeline]()
+        self._pipeline = Pipeline(classifier, topics)
 
     def matches(self, items: pl.DataFrame) -> pl.DataFrame:
-        return self._in_slices(Pipeline.matches, items)
+        return _in_slices(self._pipeline.matches, items)
 
     def matching(self, items: pl.DataFrame) -> pl.DataFrame:
-        return self._in_slices(Pipeline.matching, items)
+        return _in_slices(self._pipeline.matching, items)
 
-    def _in_slices(
-        self, work: Callable[[Pipeline, pl.DataFrame], pl.DataFrame], items: pl.DataFrame
-    ) -> pl.DataFrame:
-        count = max(min(len(items) // _LEAST_SLICE_ITEMS, usable_cores()), 1)
-        while len(self._pipelines) < count:
-            self._pipelines.append(Pipeline(self._classifier, self._topics))
 
-        def one(number: int) -> pl.DataFrame:
-            first, end = len(items) * number // count, len(items) * (number + 1) // count
-            return work(self._pipelines[number], items[first:end]).with_columns(pl.col("row") + first)
+def _in_slices(work: Callable[[pl.DataFrame], pl.DataFrame], items: pl.DataFrame) -> pl.DataFrame:
+    count = max(min(len(items) // _LEAST_SLICE_ITEMS, usable_cores()), 1)
 
-        others = _THREADS.map(one, range(1, count))
-        return pl.concat([one(0), *others])
+    def one(number: int) -> pl.DataFrame:
+        first, end = len(items) * number // count, len(items) * (number + 1) // count
+        return work(items[first:end]).with_columns(pl.col("row") + first)
+
+    others = _THREADS.map(one, range(1, count))
+    return pl.concat([one(0), *others])

@@ -70,14 +70,12 @@ class FrameFile:
 
 class _MatchWriter:
     def __init__(self, classifier: Classifier, topics: Sequence[Topic], folder: Path | None) -> None:
-        self._classifier, self._topics, self._threads = classifier, topics, threading.local()
+        self._pipeline = Pipeline(classifier, topics)
         self._runs, self._held = FrameFile(folder), list[pl.DataFrame]()
 
     def score(self, items: pl.DataFrame) -> pl.DataFrame:
         """Any thread may call this."""
-        if not hasattr(self._threads, "pipeline"):
-            self._threads.pipeline = Pipeline(self._classifier, self._topics)
-        matches: pl.DataFrame = self._threads.pipeline.matches(items)
+        matches = self._pipeline.matches(items)
         return matches.drop("row").hstack(items.select(CARRIED)[matches["row"]])
 
     def add(self, matches: pl.DataFrame) -> None:

@@ -1,5 +1,6 @@
 import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -374,3 +375,17 @@ def test_a_handle_matches_by_its_name_or_whole_and_never_by_its_server():
     queries = ["zorvex", "@zorvex", "@zorvex@example.social", "social"]
     texts = ["hi @zorvex@example.social", "hi @Zorvex.bsky.social.", "Zor\u00advex"]
     assert matches(queries, texts) == [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (2, 0)]
+
+
+def test_threads_that_share_a_pipeline_get_what_each_would_alone(shipped_classifier):
+    topics = [Topic(f"t{number}", f"brand{number}x*") for number in range(300)]
+    rng = random.Random(0)
+
+    def text():
+        return " ".join(f"#Brand{rng.randrange(300)}xLove{rng.randrange(9)} is good" for _ in range(2))
+
+    batches = [items_of([{"text": text()} for _ in range(1200)], 0) for _ in range(12)]
+    alone = list(map(Pipeline(shipped_classifier, topics).matches, batches))
+    with ThreadPoolExecutor(4) as pool:
+        shared = list(pool.map(Pipeline(shipped_classifier, topics).matches, batches))
+    assert all(len(one) > 2000 and one.equals(other) for one, other in zip(alone, shared, strict=True))
