@@ -75,9 +75,12 @@ def demo_until_its_outage(commands, env):
 
 
 def start(given, folder):
-    show("--help", [*MOODWIRE, "--help"], given.runs)
-    show("score --text", [*MOODWIRE, "score", "--text", "Parcel came early"], given.runs)
     versions = {"now": {}} | ({"released": {"PYTHONPATH": str(given.released)}} if given.released else {})
+    prefixes = {name: ["env", *map("=".join, env.items()), *MOODWIRE] for name, env in versions.items()}
+    for arguments in (["--help"], ["score", "--text", "Parcel came early"]):
+        show_in_turn(
+            {f"{arguments[0]}, {name}": each + arguments for name, each in prefixes.items()}, given.runs
+        )
     costs = {name: [] for name in versions}
     with redirect_stdout(StringIO()), Commands(folder) as commands:  # It prints their logs as it closes.
         for name, env in list(versions.items()) * given.runs:
@@ -134,7 +137,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts, nargs="+")
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--released", type=Path, help="holds an earlier version as `moodwire`, for the demo")
+    parser.add_argument("--released", type=Path, help="holds an earlier version as `moodwire`, for `start`")
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
     print("| | wall s | CPU s | MB |")
