@@ -1,6 +1,5 @@
 """The whole monitor in one process: `watch` and `demo`."""
 
-import hashlib
 import logging
 import shutil
 import sys
@@ -8,7 +7,6 @@ import time
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import TYPE_CHECKING
 
@@ -84,6 +82,8 @@ def watch(
     """
     start_log(log_format)
     stop = stop_on_signal()
+    import hashlib
+
     from platformdirs import user_data_path
 
     from ..ingest.pacing import paced
@@ -139,6 +139,8 @@ def demo(page: PageOptions, notify: NotifyOptions, open_page: bool) -> None:
 @contextmanager
 def _demo_folder(*, is_kept: bool) -> Generator[Path]:
     """A demo that notifies goes on from its last run, so that a restart does not tell of its outage again."""
+    from tempfile import TemporaryDirectory
+
     from platformdirs import user_data_path
 
     from ..ingest.demo.stream import OUTAGE_MINUTES
